@@ -37,7 +37,7 @@ class Job(NamedTuple):
     """Turns what `run` gave into numbers that every side must share. None if the side does another job."""
 
 
-Side = Callable[[Any, int], Job]
+PreparedRows = Callable[[Any, int], Job]
 """Takes the data and the number of threads, and does all the untimed preparation.
 
 It is a module's function or a `partial` of one, so that a fresh process can be handed it.
@@ -48,8 +48,8 @@ It is a module's function or a `partial` of one, so that a fresh process can be 
 class Row:
     task: str
     source: Source
-    ours: Side
-    peers: Mapping[str, Side] = field(default_factory=dict)
+    ours: PreparedRows
+    peers: Mapping[str, PreparedRows] = field(default_factory=dict)
     goal: float | None = None
     """The least wanted ratio of the fastest peer's time to ours."""
     tolerance: float = 1e-4

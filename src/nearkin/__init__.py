@@ -3,17 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nearkin.errors import InputError, NearkinError, NearkinWarning, UnknownIdError
+from nearkin.core.errors import InputError, NearkinError, NearkinWarning, UnknownIdError
 
 if TYPE_CHECKING:
     from nearkin import datasets as datasets
     from nearkin import metrics as metrics
     from nearkin.data import normalize as normalize
-    from nearkin.data.features import Features as Features
+    from nearkin.data.files import read as read
+    from nearkin.data.files import read_features as read_features
     from nearkin.data.ratings import Ratings as Ratings
     from nearkin.data.text import ngrams as ngrams
     from nearkin.evaluation import *  # noqa: F403
-    from nearkin.files import *  # noqa: F403
+    from nearkin.features.table import Features as Features
     from nearkin.metrics import Metric as Metric
     from nearkin.recommenders import *  # noqa: F403
     from nearkin.search import *  # noqa: F403
@@ -28,9 +29,9 @@ _MODULES = {
 }
 _HOMES = {
     "nearkin.data.ratings": ["Ratings"],
-    "nearkin.data.features": ["Features"],
+    "nearkin.features.table": ["Features"],
     "nearkin.data.text": ["ngrams"],
-    "nearkin.files": ["read", "read_features"],
+    "nearkin.data.files": ["read", "read_features"],
     "nearkin.metrics": ["Metric"],
     "nearkin.search": [
         "Graph",

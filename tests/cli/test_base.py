@@ -10,10 +10,10 @@ from types import SimpleNamespace
 import pytest
 
 import nearkin as nk
-from nearkin import progress
 from nearkin.cli import app, console, main
 from nearkin.cli.options import Info, Source
 from nearkin.cli.output import Output
+from nearkin.core import progress
 
 
 def dump(source: Source, info: Info, output: Output, stop: bool = False):

@@ -20,7 +20,7 @@ PATIENCE = 600  # seconds: only a hang takes so long
 QUERY = """
 import json, nearkin as nk
 from nearkin.engine import plan
-from nearkin.progress import listening
+from nearkin.core.progress import listening
 
 plan._PLAIN_STEPS = 0
 said = []

@@ -6,9 +6,9 @@ import pytest
 
 import nearkin as nk
 from nearkin.cli import main
-from nearkin.engine import memory
-from nearkin.evaluation import candidates
-from nearkin.evaluation.validation import validation_split
+from nearkin.core import memory
+from nearkin.evaluation.tuning import candidates
+from nearkin.evaluation.tuning.validation import validation_split
 from nearkin.recommenders import by_name
 
 

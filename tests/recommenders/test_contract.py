@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import nearkin as nk
-from nearkin.recommenders import lists
+from nearkin.ranking import lists
 from tests.recommenders.shop import ITEM_INFO, MODELS, fitted, rows
 
 USERS = ["u0", "u7", "u23"]

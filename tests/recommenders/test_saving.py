@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import nearkin as nk
-from nearkin.files.model_file import read_model, write_model
 from nearkin.recommenders import saving
+from nearkin.storage.model_file import read_model, write_model
 from tests.recommenders.shop import fitted, rows
 
 FORMAT_1 = Path(__file__).with_name("critics-format-1.nearkin")

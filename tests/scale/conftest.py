@@ -1,6 +1,6 @@
 import pytest
 
-from nearkin.search import tiles
+from nearkin.scale import tiles
 
 
 @pytest.fixture

@@ -6,9 +6,10 @@ import pytest
 from scipy import sparse
 
 import nearkin as nk
-from nearkin.data.matrix import Matrix
-from nearkin.engine import memory, run_scatter
-from nearkin.progress import listening
+from nearkin.core import memory
+from nearkin.core.matrix import Matrix
+from nearkin.core.progress import listening
+from nearkin.engine import run_scatter
 from nearkin.search.space import rows_from
 from tests.recommenders import shop
 from tests.scale.jobs import assert_same_bits, peak_of, stars

@@ -18,7 +18,7 @@ import pytest
 
 import nearkin as nk
 from nearkin.cli import main
-from nearkin.progress import listening
+from nearkin.core.progress import listening
 from tests.recommenders import shop
 from tests.scale.jobs import assert_folder_holds, assert_same_bits, in_parts, long_table, stars
 
@@ -175,7 +175,7 @@ def test_parquet_to_parquet(client, metric, by_item, tmp_path):
 
 
 def test_neither_ratings_nor_matches_pass_through_the_client(client, tmp_path, monkeypatch):
-    from nearkin.search import cluster
+    from nearkin.scale import cluster
 
     matrix, moved, packed, result = stars(600, 2000, 1_500_000), [], cluster._packed, cluster._result
     folder = in_parts(nk.Ratings(matrix).to_arrow(), tmp_path / "in")
@@ -246,7 +246,7 @@ def test_the_commands_take_a_scheduler(client, parts, monkeypatch):
     run("fit in --model item-knn:k=5 -o model")
     run("recommend model --all-users -o lists.parquet")
     assert pq.read_table("lists.parquet") == model.recommend_all()
-    monkeypatch.setattr("nearkin.files.reading.open_sheet", None)  # from here on, only the workers read
+    monkeypatch.setattr("nearkin.data.files.open_sheet", None)  # from here on, only the workers read
     run("similar in --all-items -o items.parquet")
     assert pq.read_table("items.parquet") == graph.to_arrow()
     run("similar in --all-items --to-folder items --rating-column rating")
@@ -254,7 +254,7 @@ def test_the_commands_take_a_scheduler(client, parts, monkeypatch):
 
 
 def test_a_scheduler_that_does_not_answer(parts, monkeypatch, capsys):
-    monkeypatch.setattr("nearkin.search.cluster._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("nearkin.scale.cluster._CONNECT_SECONDS", 0.2)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
@@ -263,7 +263,7 @@ def test_a_scheduler_that_does_not_answer(parts, monkeypatch, capsys):
 
 
 def test_workers_that_keep_dying_are_explained():
-    from nearkin.search import cluster
+    from nearkin.scale import cluster
 
     future = Future()
     future.set_exception(cluster.distributed.KilledWorker("both_ways-1", None, 3))
@@ -284,7 +284,7 @@ def test_a_client_is_checked():
 
 def test_a_missing_extra_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    monkeypatch.delitem(sys.modules, "nearkin.search.cluster", raising=False)
+    monkeypatch.delitem(sys.modules, "nearkin.scale.cluster", raising=False)
     with pytest.raises(ImportError, match=r"pip install '\.\[cluster\]'"):
         nk.neighbors(stars(), client=object())
 

@@ -7,7 +7,7 @@ from scipy import sparse
 
 import nearkin as nk
 from nearkin.cli import main
-from nearkin.search import tiles
+from nearkin.scale import tiles
 from tests.recommenders import shop
 from tests.scale.jobs import assert_folder_holds, in_parts, long_table, stars
 

@@ -73,7 +73,7 @@ def test_a_prepare_that_reads_other_rows_is_refused_in_tiles():
 
 
 def test_a_small_job_is_not_tiled_and_does_not_ask_what_is_free(tiles_run, monkeypatch):
-    monkeypatch.setattr("nearkin.engine.memory._free", None)
+    monkeypatch.setattr("nearkin.core.memory._free", None)
     assert len(nk.neighbors(stars(), 7)) == 900
     assert len(nk.ItemKNN().fit(nk.datasets.critics()).recommend_all())
     assert not tiles_run

@@ -11,7 +11,7 @@ from types import ModuleType
 import pytest
 
 import nearkin as nk
-from nearkin.data.arrow import is_pandas
+from nearkin.reading.arrow import is_pandas
 from nearkin.service import live as live_module
 from nearkin.service.answers import Answers
 from nearkin.service.edits import Edits, Event

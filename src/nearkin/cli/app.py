@@ -15,7 +15,8 @@ import typer
 from nearkin import __version__
 from nearkin.cli.command import ReaderLeft, with_groups
 from nearkin.cli.console import reporting, say
-from nearkin.errors import NearkinError
+from nearkin.cli.flags import message_of
+from nearkin.core.errors import NearkinError
 
 COMMANDS = [
     "similar",
@@ -59,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _drop_output()
         return 0
     except (NearkinError, OSError, MemoryError) as error:
-        say(f"error: {'Out of memory. ' * isinstance(error, MemoryError)}{error}")
+        say(f"error: {'Out of memory. ' * isinstance(error, MemoryError)}{message_of(error)}")
         if isinstance(error, OSError):
             _drop_output()
         return 1

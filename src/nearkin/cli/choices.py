@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Option, TyperException
 
 from nearkin.cli.options import Info, Source
-from nearkin.errors import InputError
+from nearkin.core.errors import InputError
 
 if TYPE_CHECKING:
     from nearkin.recommenders import Recommender
@@ -70,7 +70,7 @@ def client_of(scheduler: str | None) -> Iterator[Any]:
     if scheduler is None:
         yield None
         return
-    from nearkin.search.cluster import connected
+    from nearkin.scale.cluster import connected
 
     with connected(scheduler) as client:
         yield client
@@ -86,7 +86,7 @@ class Resources:
     @contextmanager
     def opened(self) -> Iterator[dict[str, Any]]:
         """`memory` and `client` as the library takes them. Both are checked before any file is read."""
-        from nearkin.engine.memory import bytes_in
+        from nearkin.core.memory import bytes_in
 
         memory = bytes_in(self.memory)
         with client_of(self.scheduler) as client:
@@ -129,7 +129,7 @@ class Fitting:
 
 def saved_model(source: Source, tables: Info, likeness: Likeness) -> "Recommender | None":
     """None if SOURCE is not a model file. Tables given now add to those in the file."""
-    from nearkin.files.model_file import is_model
+    from nearkin.storage.model_file import is_model
 
     if not is_model(source.path):
         return None

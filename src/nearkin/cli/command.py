@@ -12,8 +12,8 @@ from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any
 
-from nearkin.errors import InputError
-from nearkin.files.atomic import check_replaceable, is_stream
+from nearkin.core.errors import InputError
+from nearkin.storage.atomic import check_replaceable, is_stream
 
 _OUTPUTS = ("output_file", "report", "to_folder")
 

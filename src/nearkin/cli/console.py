@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from nearkin.errors import NearkinWarning
-from nearkin.files.terminal_text import printable
-from nearkin.progress import listening
+from nearkin.cli.flags import message_of
+from nearkin.core.errors import NearkinWarning
+from nearkin.core.progress import listening
+from nearkin.core.terminal_text import printable
 
 _QUIET_SECONDS = 0.5
 _REDRAW_SECONDS = 0.1
@@ -40,7 +41,7 @@ def reporting() -> Iterator[None]:
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    say(f"warning: {message}")
+    say(f"warning: {message_of(message)}")
 
 
 class _Progress:

@@ -9,7 +9,7 @@ from nearkin.cli.choices import Feedback
 from nearkin.cli.console import say
 from nearkin.cli.options import Info, Source
 from nearkin.cli.output import Output
-from nearkin.errors import InputError, import_extra
+from nearkin.core.errors import InputError, import_extra
 
 if TYPE_CHECKING:
     from nearkin.data.ratings import Ratings
@@ -101,7 +101,7 @@ def _for_people(comparison: "Comparison") -> Any:
     """A column for each model, since the measures would not fit across a terminal."""
     import pyarrow as pa
 
-    from nearkin.data.arrays import arrow_texts
+    from nearkin.core.arrays import arrow_texts
 
     rows = comparison.cells()
     names = ["measure", *comparison]

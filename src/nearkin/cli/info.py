@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from nearkin.cli.options import Info, Source
-from nearkin.files.terminal_text import printable
+from nearkin.core.terminal_text import printable
 
 _BAR_WIDTH = 40
 
@@ -20,7 +20,7 @@ def info(
 ) -> None:
     """Say what a file of ratings or a saved model holds, and how it was read."""
     from nearkin.data.summary import summary
-    from nearkin.files.model_file import is_model
+    from nearkin.storage.model_file import is_model
 
     ratings = source.read()
     if is_model(source.path):

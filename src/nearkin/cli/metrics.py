@@ -9,7 +9,7 @@ def metrics(output: Output) -> None:
     """List the metrics, with their formulas and what each suits."""
     import pyarrow as pa
 
-    from nearkin.data.arrays import arrow_texts
+    from nearkin.core.arrays import arrow_texts
     from nearkin.metrics import CATALOGUE
 
     rows = [(make().name or "", *(inspect.getdoc(make) or "").split("\n\n")) for make in CATALOGUE.values()]

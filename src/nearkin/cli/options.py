@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from nearkin import files
-from nearkin.errors import InputError
+from nearkin.core.errors import InputError
 
 if TYPE_CHECKING:
-    from nearkin.data.features import Features
     from nearkin.data.ratings import Ratings
+    from nearkin.features.table import Features
 
 
 _SkipBadRows = Annotated[bool, Option("--skip-bad-rows", help="Count bad rows and go on.")]
@@ -58,13 +57,15 @@ class Reading:
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None
 
     def read(self, path: Path) -> "Ratings":
-        from nearkin.files.model_file import is_model
+        from nearkin.storage.model_file import is_model
 
         if is_model(path):
             from nearkin.recommenders.saving import ratings_in
 
             return ratings_in(path)
-        return files.read(
+        from nearkin.data.files import read
+
+        return read(
             path,
             rating=chosen_column(self.rating_column),
             time=chosen_column(self.time_column),
@@ -77,10 +78,12 @@ class Reading:
 
     def read_pairs(self, path: Path, beside_ratings: bool) -> Any:
         """The options describe the pairs, unless the command also reads a file of ratings."""
+        from nearkin.data.files import read_pairs
+
         if not beside_ratings:
-            return files.read_pairs(path, **self._for_any_table)
+            return read_pairs(path, **self._for_any_table)
         try:
-            return files.read_pairs(path, skip_bad_rows=self.skip_bad_rows)
+            return read_pairs(path, skip_bad_rows=self.skip_bad_rows)
         except InputError as error:
             if "(--" not in str(error).replace("(--skip-bad-rows)", ""):
                 raise
@@ -133,8 +136,10 @@ class Info:
     def _read(self, path: Path | None) -> "Features | None":
         if path is None:
             return None
+        from nearkin.data.files import read_features
+
         try:
-            return files.read_features(
+            return read_features(
                 path,
                 id=self.info_id_column,
                 title=self.title_column,

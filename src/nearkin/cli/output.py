@@ -12,12 +12,12 @@ from typing import IO, TYPE_CHECKING, Annotated, Any, Literal, cast
 from typer import Option
 
 from nearkin.cli.console import clear_bar
-from nearkin.errors import InputError, warn
-from nearkin.files.atomic import is_stream, replacing
-from nearkin.files.terminal_text import printable
+from nearkin.core.errors import InputError, warn
+from nearkin.core.terminal_text import printable
+from nearkin.storage.atomic import is_stream, replacing
 
 if TYPE_CHECKING:
-    from nearkin.data.features import Features
+    from nearkin.features.table import Features
 
 _FORMAT_OF = {
     ".txt": "table",
@@ -61,7 +61,7 @@ class Output:
 
     def write(self, results: Any, titles: "Mapping[str, Features | None] | None" = None) -> None:
         """Write an Arrow table or a stream of batches. `titles` maps columns of ids to their tables."""
-        from nearkin.files.writing import write
+        from nearkin.storage.writing import write
 
         results = with_titles(results, titles) if titles else results
         if self.path is None:
@@ -101,8 +101,8 @@ def with_titles(results: Any, titles: "Mapping[str, Features | None]") -> Iterat
     """Each batch with titles after each column of ids: "title", or "NAME_title" if there are several."""
     import numpy as np
 
-    from nearkin.data.id_columns import encode_column
-    from nearkin.files.writing import batches_of
+    from nearkin.reading.id_columns import encode_column
+    from nearkin.storage.writing import batches_of
 
     tables = {name: table for name, table in titles.items() if table is not None and table.title_column}
     unmatched: dict[str, bool] = {}

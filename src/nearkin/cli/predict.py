@@ -8,7 +8,7 @@ from typer import Argument
 from nearkin.cli.choices import Fitting, Likeness
 from nearkin.cli.options import Info, Source
 from nearkin.cli.output import Output
-from nearkin.errors import InputError
+from nearkin.core.errors import InputError
 
 
 def predict(
@@ -20,12 +20,12 @@ def predict(
     output: Output,
 ) -> None:
     """Predict the rating of each pair, by default with rating-knn. SOURCE may be a saved model."""
-    from nearkin.files.model_file import is_model
-    from nearkin.recommenders import Rater
+    from nearkin.recommenders import RatingPredictor
+    from nearkin.storage.model_file import is_model
 
     wanted = source.read_pairs(pairs, beside_ratings=not is_model(source.path))
     model = fitting.fitted(source, tables, likeness, default="rating-knn")
-    if not isinstance(model, Rater):
+    if not isinstance(model, RatingPredictor):
         raise InputError(
             f"{model.name} ranks items and predicts no ratings. Use rating-knn, baseline or slope-one."
         )

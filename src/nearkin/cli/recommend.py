@@ -8,7 +8,7 @@ from typer import Option
 from nearkin.cli.choices import Count, Fitting, Likeness, Resources, only_one
 from nearkin.cli.options import Info, Source
 from nearkin.cli.output import Output
-from nearkin.errors import InputError
+from nearkin.core.errors import InputError
 
 if TYPE_CHECKING:
     from nearkin.recommenders import Reason, Recommender
@@ -83,7 +83,7 @@ def recommend(
 
 
 def _items_in(path: Path) -> Any:
-    from nearkin.files import read_features
+    from nearkin.data.files import read_features
 
     try:
         return read_features(path).ids
@@ -109,8 +109,8 @@ def _because(model: "Recommender", reasons: list[list["Reason"]], format: str) -
     """Every reason for programs; the weightiest few, by name, for people."""
     import pyarrow as pa
 
-    from nearkin.data.arrays import arrow_texts
-    from nearkin.recommenders.voting import as_records
+    from nearkin.core.arrays import arrow_texts
+    from nearkin.ranking.scoring import as_records
 
     if format not in ("table", "csv", "spreadsheet"):
         return pa.array(as_records(reasons))

@@ -7,7 +7,7 @@ from typer import Option
 
 from nearkin.cli.choices import Fitting, Likeness
 from nearkin.cli.options import Info, Source
-from nearkin.errors import import_extra
+from nearkin.core.errors import import_extra
 
 
 def serve(
@@ -34,10 +34,10 @@ def serve(
     """Answer over HTTP, take new ratings, and show a page to explore. SOURCE may be a saved model."""
     for module in ("fastapi", "uvicorn"):
         import_extra(module, "serve")
-    from nearkin.files.model_file import is_model
     from nearkin.service import running
     from nearkin.service.answers import Answers
     from nearkin.service.store import folder_beside
+    from nearkin.storage.model_file import is_model
 
     def fit() -> tuple[Any, Answers]:
         model = fitting.fitted(source, tables, likeness)

@@ -10,7 +10,7 @@ from nearkin.cli.choices import Count, Likeness, Resources, only_one, saved_mode
 from nearkin.cli.console import say
 from nearkin.cli.options import Info, Source, chosen_column
 from nearkin.cli.output import Output
-from nearkin.errors import InputError
+from nearkin.core.errors import InputError
 
 if TYPE_CHECKING:
     from nearkin.data.ratings import Ratings
@@ -102,7 +102,7 @@ def _partitions(source: Source, by_item: bool) -> Any:
 
 def _counted(blocks: Iterable[Any], counts: list[tuple[int, int]]) -> Iterator[Any]:
     """Notes how many matches each block has, and how many of them are thin."""
-    from nearkin.data.arrow import numpy_of
+    from nearkin.reading.arrow import numpy_of
 
     for block in blocks:
         counts.append((len(block), int((numpy_of(block["overlap"]) <= _THIN).sum()) if len(block) else 0))

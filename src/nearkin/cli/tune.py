@@ -9,7 +9,7 @@ from nearkin.cli.console import say
 from nearkin.cli.evaluate import Like, Seed, Split
 from nearkin.cli.options import Info, Source
 from nearkin.cli.output import ModelOutput, Output
-from nearkin.errors import import_extra
+from nearkin.core.errors import import_extra
 
 _SHOWN = 10
 
@@ -39,7 +39,7 @@ def tune(
 ) -> None:
     """Find the best recommender for these ratings, and save it fitted on all of them."""
     from nearkin import evaluation
-    from nearkin.evaluation.validation import usual_split
+    from nearkin.evaluation.tuning.validation import usual_split
 
     import_extra("optuna", "tune")
     ratings, items, users = source.read(), tables.items, tables.users

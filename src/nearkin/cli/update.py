@@ -9,7 +9,7 @@ from nearkin.cli.choices import Likeness
 from nearkin.cli.console import say
 from nearkin.cli.options import Reading
 from nearkin.cli.output import ModelOutput
-from nearkin.errors import InputError
+from nearkin.core.errors import InputError
 
 
 def update(

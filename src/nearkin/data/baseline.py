@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.data.arrays import Array
-from nearkin.data.matrix import Matrix
+from nearkin.core.arrays import Array
+from nearkin.core.matrix import Matrix
 
 USER_DAMPING = 15.0
 ITEM_DAMPING = 10.0

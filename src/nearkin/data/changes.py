@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.data.arrays import Array, offsets_of
+from nearkin.core.arrays import Array, offsets_of
+from nearkin.core.errors import InputError
+from nearkin.core.ids import Ids
+from nearkin.core.matrix import Matrix
 from nearkin.data.entries import Parts
-from nearkin.data.ids import Ids
-from nearkin.data.matrix import Matrix
 from nearkin.data.ratings import Ratings
-from nearkin.errors import InputError
 
 _FEW = 64  # up to so many edits are cheaper by slices than by masks
 

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from nearkin.data.arrays import Array, reduce_runs
-from nearkin.data.ids import Ids
-from nearkin.data.matrix import Matrix
-from nearkin.errors import InputError, check_choice, warn
+from nearkin.core.arrays import Array, reduce_runs
+from nearkin.core.errors import InputError, check_choice, warn
+from nearkin.core.ids import Ids
+from nearkin.core.matrix import Matrix
 
 Duplicates = Literal["latest", "sum", "mean", "error"]
 _BLOCK = 2**16

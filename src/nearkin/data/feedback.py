@@ -4,9 +4,9 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
-from nearkin.data.arrays import Array
+from nearkin.core.arrays import Array
+from nearkin.core.errors import check_choice
 from nearkin.data.ratings import Ratings
-from nearkin.errors import check_choice
 
 Kind = Literal["clicks", "stars", "counts"]
 

@@ -10,11 +10,11 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from nearkin.data.arrays import Array
+from nearkin.core.arrays import Array
+from nearkin.core.errors import InputError, check_choice, check_number
+from nearkin.core.specs import call_with, look_up, parse_specs
 from nearkin.data.baseline import fit_biases
 from nearkin.data.ratings import Ratings, as_ratings
-from nearkin.errors import InputError, check_choice, check_number
-from nearkin.specs import call_with, look_up, parse_specs
 
 By = Literal["user", "item", "row", "column"]
 Normalizer = Callable[[Ratings], Ratings]

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data import sources
-from nearkin.data.arrays import Array, arrow_array, frozen
+from nearkin.core.arrays import Array, arrow_array, frozen
+from nearkin.core.errors import InputError
+from nearkin.core.ids import Id, Ids, encode
+from nearkin.core.matrix import Matrix
 from nearkin.data.entries import Duplicates, Parts
-from nearkin.data.ids import Id, Ids, encode
-from nearkin.data.matrix import Matrix
-from nearkin.errors import InputError
+from nearkin.reading import sources
 
 
 class Ratings(Mapping[Any, Mapping[Any, float]]):

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.core.arrays import Array
 from nearkin.data import feedback
-from nearkin.data.arrays import Array
 from nearkin.data.ratings import Ratings
 
 _MOST_BARS = 12

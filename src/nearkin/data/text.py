@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.data.arrays import Array, arrow_texts
-from nearkin.data.arrow import numpy_of, rows_where, spelling
+from nearkin.core.arrays import Array, arrow_texts
+from nearkin.core.errors import InputError, check_count
+from nearkin.core.ids import Ids, encode
 from nearkin.data.entries import assemble
-from nearkin.data.id_columns import encode_column
-from nearkin.data.ids import Ids, encode
 from nearkin.data.normalize import rarity, unit_length
 from nearkin.data.ratings import Ratings
-from nearkin.errors import InputError, check_count
+from nearkin.reading.arrow import numpy_of, rows_where, spelling
+from nearkin.reading.id_columns import encode_column
 
 Texts = Iterable[str] | Mapping[Any, str]
 

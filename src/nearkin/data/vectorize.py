@@ -11,18 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nearkin.core.arrays import Array, arrow_array, arrow_texts
+from nearkin.core.errors import InputError, check_choice, check_number
+from nearkin.core.ids import Ids
 from nearkin.data import normalize
-from nearkin.data.arrays import Array, arrow_array, arrow_texts
-from nearkin.data.arrow import distinct_of
-from nearkin.data.column_kinds import Kind, amounts, filled, is_list, is_of_use, kind_of, separator_of
 from nearkin.data.entries import assemble
-from nearkin.data.features import Features
-from nearkin.data.id_columns import encode_column
-from nearkin.data.ids import Ids
-from nearkin.data.names import listed, position_of
 from nearkin.data.ratings import Ratings
 from nearkin.data.text import count_terms, members, words
-from nearkin.errors import InputError, check_choice, check_number
+from nearkin.features.column_kinds import Kind, amounts, filled, is_list, is_of_use, kind_of, separator_of
+from nearkin.features.table import Features
+from nearkin.reading.arrow import distinct_of
+from nearkin.reading.id_columns import encode_column
+from nearkin.reading.names import listed, position_of
 
 Columns = Iterable[str] | Mapping[str, float]
 

@@ -16,7 +16,7 @@ scattered. `selection` keeps the best k for both, by the integer keys of `metric
 release the GIL; `threads` feeds them short blocks, which gives progress, Ctrl-C and safety under fork.
 """
 
-from nearkin.engine.parts import Best, Index, Side
-from nearkin.engine.run import best_among, best_for
+from nearkin.engine.parts import Index, PreparedRows, TopK
+from nearkin.engine.run import top_k_among, top_k_for
 
-__all__ = ["Best", "Index", "Side", "best_among", "best_for"]
+__all__ = ["Index", "PreparedRows", "TopK", "top_k_among", "top_k_for"]

@@ -4,39 +4,39 @@ from contextlib import suppress
 
 import numpy as np
 
-from nearkin.data.arrays import Array, frozen
-from nearkin.data.matrix import Matrix
+from nearkin.core.arrays import Array, frozen
+from nearkin.core.matrix import Matrix
 from nearkin.engine import plan
-from nearkin.engine.compiler import CannotCompileError
+from nearkin.engine.compiling.compiler import CannotCompileError
 from nearkin.engine.fold import Fold, fold_of
-from nearkin.engine.parts import Best, Facts, Index, Side, facts_of
-from nearkin.engine.run import best_for
+from nearkin.engine.kernels.shortlists import new_shortlists
+from nearkin.engine.parts import Index, PreparedRows, RowStats, TopK, row_stats_of
+from nearkin.engine.run import top_k_for
 from nearkin.engine.run_panel import Task, by_size, has_one_sum, ranked, sweep_all
 from nearkin.engine.run_scatter import postings_of, scatter_all
-from nearkin.engine.shortlists import new_shortlists
 from nearkin.engine.storage import Storage, arranged, storages
 from nearkin.metrics.metric import Metric
 
-Both = tuple[Side, Side]
+Both = tuple[PreparedRows, PreparedRows]
 """The same rows as queries and as candidates."""
 
 _SAMPLE = 2**16
 
 
-def best_between(first: Both, second: Both, metric: Metric, k: int, threads: int) -> tuple[Best, Best]:
+def top_k_between(first: Both, second: Both, metric: Metric, k: int, threads: int) -> tuple[TopK, TopK]:
     """The best of `second` for each row of `first`, and the reverse. Where it can, one fold serves both."""
     sides = (*first, *second)
     (few, _), (many, _) = first, second
     if few.matrix.n_rows > many.matrix.n_rows:
-        to_first, to_second = best_between(second, first, metric, k, threads)
+        to_first, to_second = top_k_between(second, first, metric, k, threads)
         return to_second, to_first
     fold = fold_of(metric, all(side.matrix.extent == (1.0, 1.0) for side in sides))
     if choices := _storages_that_pay(first, second, fold, k):
         with suppress(CannotCompileError):
             return _swept(first, second, choices, fold, min(k, many.matrix.n_rows), threads)
     return (
-        best_for(few, Index.of(second[1]), metric, k, threads=threads),
-        best_for(many, Index.of(first[1]), metric, k, threads=threads),
+        top_k_for(few, Index.of(second[1]), metric, k, threads=threads),
+        top_k_for(many, Index.of(first[1]), metric, k, threads=threads),
     )
 
 
@@ -68,7 +68,7 @@ def _sampled_sizes(matrix: Matrix) -> Array:
 
 def _swept(
     first: Both, second: Both, choices: list[Storage], fold: Fold, k: int, threads: int
-) -> tuple[Best, Best]:
+) -> tuple[TopK, TopK]:
     """The rows of both are numbered as one table, in which `first` is the head and is not streamed."""
     laid, streamed = first[0].matrix, second[1].matrix
     head, n, width = laid.n_rows, laid.n_rows + streamed.n_rows, laid.n_columns
@@ -77,14 +77,14 @@ def _swept(
     indptr = np.concatenate([np.zeros(head, np.uint64), rows.streamed.indptr])
     rows = rows._replace(streamed=rows.streamed._replace(indptr=indptr))
     order = np.concatenate([laid_order, head + streamed_order])
-    as_query, as_candidate = (_joined(a.facts, b.facts) for a, b in zip(first, second, strict=True))
+    as_query, as_candidate = (_joined(a.row_stats, b.row_stats) for a, b in zip(first, second, strict=True))
     known, lists = ranked(as_query, as_candidate, order, order), new_shortlists(n, k, n, fold.rules.min_key)
     sweep_all(rows, known, known, lists, Task(head, fold, k, width, threads))
     del rows
 
     # With no postings left to walk, scatter only sorts the shortlists.
     nothing = Matrix(np.zeros(n + 1), laid.indices[:0], laid.values[:0], width)
-    queries, none = Side(nothing, as_query), np.zeros(n, np.int64)
+    queries, none = PreparedRows(nothing, as_query), np.zeros(n, np.int64)
     postings = postings_of(nothing, order[:0], np.zeros(width, np.int32), True)
     skip = nothing.indptr, nothing.indices
     indptr, positions, scores, overlaps = scatter_all(
@@ -92,23 +92,23 @@ def _swept(
     )
     cut = indptr[head]
     return (
-        Best(indptr[: head + 1], positions[:cut] - np.int32(head), scores[:cut], overlaps[:cut]),
-        Best(indptr[head:] - cut, positions[cut:], scores[cut:], overlaps[cut:]),
+        TopK(indptr[: head + 1], positions[:cut] - np.int32(head), scores[:cut], overlaps[:cut]),
+        TopK(indptr[head:] - cut, positions[cut:], scores[cut:], overlaps[cut:]),
     )
 
 
-def _joined(first: Facts, second: Facts) -> Facts:
-    return facts_of(*map(np.concatenate, zip(first, second, strict=True)))
+def _joined(first: RowStats, second: RowStats) -> RowStats:
+    return row_stats_of(*map(np.concatenate, zip(first, second, strict=True)))
 
 
-def merged(first: Best, second: Best, k: int) -> Best:
+def merged(first: TopK, second: TopK, k: int) -> TopK:
     """Each query's best `k` of two lists of different candidates, by score and then by position."""
-    best = Best.empty(np.minimum(first.sizes + second.sizes, k))
-    plan.run_loop(_merge, len(best.scores), Best(*map(frozen, first)), Best(*map(frozen, second)), best)
+    best = TopK.empty(np.minimum(first.sizes + second.sizes, k))
+    plan.run_loop(_merge, len(best.scores), TopK(*map(frozen, first)), TopK(*map(frozen, second)), best)
     return best
 
 
-def _merge(first: Best, second: Best, best: Best) -> None:
+def _merge(first: TopK, second: TopK, best: TopK) -> None:
     for query in range(len(best.indptr) - 1):
         left, right = first.indptr[query], second.indptr[query]
         for to in range(best.indptr[query], best.indptr[query + 1]):

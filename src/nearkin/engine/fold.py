@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any
 
-from nearkin.engine.fingerprint import fingerprint, is_fixed
+from nearkin.engine.compiling.fingerprint import fingerprint, is_fixed
 from nearkin.metrics.correlations import pearson
 from nearkin.metrics.metric import Metric, Pair, Params, State, add_product, keep
 from nearkin.metrics.scores import Rules, rules_of

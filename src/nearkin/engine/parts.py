@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.data.arrays import Array, frozen, offsets_of
-from nearkin.data.matrix import Matrix
-from nearkin.errors import InputError
+from nearkin.core.arrays import Array, frozen, offsets_of
+from nearkin.core.errors import InputError
+from nearkin.core.matrix import Matrix
 
 
 class Sparse(NamedTuple):
@@ -23,31 +23,31 @@ def sparse_of(matrix: Matrix) -> Sparse:
     return Sparse(matrix.indptr.view(np.uint64), matrix.indices.view(np.uint32), matrix.values)
 
 
-class Facts(NamedTuple):
+class RowStats(NamedTuple):
     """Each row's size and statistic, as float64."""
 
     sizes: Array
     stats: Array
 
-    def take(self, rows: Array) -> "Facts":
-        return Facts(frozen(self.sizes[rows]), frozen(self.stats[rows]))
+    def take(self, rows: Array) -> "RowStats":
+        return RowStats(frozen(self.sizes[rows]), frozen(self.stats[rows]))
 
 
-def facts_of(sizes: Array, stats: Array) -> Facts:
-    return Facts(frozen(sizes, np.float64), frozen(stats, np.float64))
+def row_stats_of(sizes: Array, stats: Array) -> RowStats:
+    return RowStats(frozen(sizes, np.float64), frozen(stats, np.float64))
 
 
-class Side(NamedTuple):
+class PreparedRows(NamedTuple):
     """Rows as a metric prepared them, to be the queries or the candidates."""
 
     matrix: Matrix
-    facts: Facts
+    row_stats: RowStats
     mappings: Array | None = None
     """Each row under the caller's own ids, for a function of whole rows."""
 
-    def take(self, rows: Array) -> "Side":
+    def take(self, rows: Array) -> "PreparedRows":
         mappings = None if self.mappings is None else self.mappings[rows]
-        return Side(self.matrix.take(rows), self.facts.take(rows), mappings)
+        return PreparedRows(self.matrix.take(rows), self.row_stats.take(rows), mappings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Index:
     Give them by `rows`, or by `columns` where only the postings exist; then they are always scattered.
     """
 
-    facts: Facts
+    row_stats: RowStats
     rows: Matrix | None = None
     columns: Matrix | None = None
     mappings: Array | None = None
@@ -65,12 +65,12 @@ class Index:
     """Clean working memory, so that one query need not allocate for the whole catalogue."""
 
     @classmethod
-    def of(cls, side: Side) -> "Index":
-        return cls(side.facts, side.matrix, mappings=side.mappings)
+    def of(cls, side: PreparedRows) -> "Index":
+        return cls(side.row_stats, side.matrix, mappings=side.mappings)
 
     @property
     def n_rows(self) -> int:
-        return len(self.facts.sizes)
+        return len(self.row_stats.sizes)
 
     @cached_property
     def stored(self) -> Matrix:
@@ -92,7 +92,7 @@ class Index:
         return self.stored.column_sizes if self.columns is None else self.columns.sizes
 
 
-class Best(NamedTuple):
+class TopK(NamedTuple):
     """The matches of query q, best first, are at `indptr[q]:indptr[q + 1]`."""
 
     indptr: Array
@@ -101,7 +101,7 @@ class Best(NamedTuple):
     overlaps: Array
 
     @classmethod
-    def empty(cls, sizes: Array) -> "Best":
+    def empty(cls, sizes: Array) -> "TopK":
         """Room for so many matches for each query."""
         indptr = offsets_of(sizes)
         total = int(indptr[-1])
@@ -111,7 +111,7 @@ class Best(NamedTuple):
     def sizes(self) -> Array:
         return np.asarray(self.indptr[1:] - self.indptr[:-1])
 
-    def checked(self, n_queries: int, n_candidates: int) -> "Best":
+    def checked(self, n_queries: int, n_candidates: int) -> "TopK":
         """For lists from a file: kernels follow offsets and positions without looking."""
         indptr, positions, scores, overlaps = self
         kinds = [(array.dtype.name, array.ndim) for array in self]

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data.arrays import Array, offsets_of
-from nearkin.engine.parts import Best, Index, Side
-from nearkin.errors import InputError
+from nearkin.core.arrays import Array, offsets_of
+from nearkin.core.errors import InputError
+from nearkin.core.progress import report
+from nearkin.engine.parts import Index, PreparedRows, TopK
 from nearkin.metrics.metric import Metric, Pair
 from nearkin.metrics.scores import ranking_key, rules_of, score_of
-from nearkin.progress import report
 
 Shared = list[tuple[Any, Any]]
 
 
-def plain_best(
-    queries: Side, index: Index, metric: Metric, k: int, n_columns: int, skip: tuple[Array, Array]
-) -> Best:
+def plain_top_k(
+    queries: PreparedRows, index: Index, metric: Metric, k: int, n_columns: int, skip: tuple[Array, Array]
+) -> TopK:
     rules, (skip_indptr, skip_indices) = rules_of(metric), skip
     lists = []
     with np.errstate(all="ignore"):  # as in compiled code, 1 / 0 is infinite
@@ -35,13 +35,13 @@ def plain_best(
         entries = [entry for entries in lists for entry in entries]
         scores = np.array([score_of(key) for key, _, _ in entries], np.float64)
     positions, overlaps = (np.array([entry[at] for entry in entries], np.int32) for at in (1, 2))
-    return Best(
+    return TopK(
         offsets_of(np.array([len(entries) for entries in lists], np.int64)), positions, scores, overlaps
     )
 
 
 def scored(
-    queries: Side, query: int, index: Index, metric: Metric, n_columns: int, skipped: set[int]
+    queries: PreparedRows, query: int, index: Index, metric: Metric, n_columns: int, skipped: set[int]
 ) -> Iterator[tuple[int, Pair, float]]:
     """Each candidate that shares a column with the query, and what `finish` gives for it."""
     met: defaultdict[int, Shared] = defaultdict(list)
@@ -50,7 +50,7 @@ def scored(
         candidates, ys = index.postings.row(column)
         for candidate, y in zip(candidates.tolist(), ys.astype(np.float64), strict=True):
             met[candidate].append((x, y))
-    (x_sizes, x_stats), (y_sizes, y_stats), width = queries.facts, index.facts, np.float64(n_columns)
+    (x_sizes, x_stats), (y_sizes, y_stats), width = queries.row_stats, index.row_stats, np.float64(n_columns)
     params = tuple(map(np.float64, metric.params))
     for candidate, shared in met.items():
         if candidate in skipped:

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.data.arrays import Array, offsets_of
-from nearkin.engine import compiler
+from nearkin.core.arrays import Array, offsets_of
+from nearkin.core.errors import check_choice
+from nearkin.engine.compiling import compiler
 from nearkin.engine.fold import Fold
-from nearkin.engine.panel import LANES
-from nearkin.errors import check_choice
+from nearkin.engine.kernels.panel import LANES
 
 TRAVERSALS = ("plain", "scatter", "direct", "panel", "mixed")
 

@@ -2,19 +2,21 @@
 
 import numpy as np
 
-from nearkin.data import runs
-from nearkin.data.arrays import Array, frozen, offsets_of
-from nearkin.engine.parts import Best, Side, Sparse, sparse_of
+from nearkin.core import ragged
+from nearkin.core.arrays import Array, frozen, offsets_of
+from nearkin.engine.parts import PreparedRows, Sparse, TopK, sparse_of
 from nearkin.engine.plan import run_loop
 
 
-def changed_rows(old: Side, new: Side, was: Array, columns: Array | None) -> Array:
+def changed_rows(old: PreparedRows, new: PreparedRows, was: Array, columns: Array | None) -> Array:
     """Which new rows the metric would see differently. Row r was old row `was[r]`, or -1.
 
     `columns` gives each old column's new position, if any moved.
     """
     changed = (
-        (was < 0) | (old.facts.sizes[was] != new.facts.sizes) | (old.facts.stats[was] != new.facts.stats)
+        (was < 0)
+        | (old.row_stats.sizes[was] != new.row_stats.sizes)
+        | (old.row_stats.stats[was] != new.row_stats.stats)
     )
     before = sparse_of(old.matrix)
     if columns is not None:
@@ -34,12 +36,12 @@ def _compare(old: Sparse, new: Sparse, was: Array, changed: Array) -> None:
             changed[row] = differences > 0
 
 
-def arrivals(old: Best, was: Array, now: Array, offered: Best, changed: Array, k: int) -> Best:
+def arrivals(old: TopK, was: Array, now: Array, offered: TopK, changed: Array, k: int) -> TopK:
     """Turn round the lists of the changed rows: for each other row, those that belong in its list.
 
     Below the last entry of a full list nothing is known, so an offer must reach that entry.
     """
-    rows, sources = offered.positions, np.flatnonzero(changed).astype(np.int32)[runs.owners(offered)]
+    rows, sources = offered.positions, np.flatnonzero(changed).astype(np.int32)[ragged.owners(offered)]
     wanted = ~changed[rows]
     if (is_full := wanted & (old.sizes[was[rows]] >= k)).any():
         last = old.indptr[was[rows] + 1] - 1
@@ -51,10 +53,10 @@ def arrivals(old: Best, was: Array, now: Array, offered: Best, changed: Array, k
         )
     rows, *arrays = (array[wanted] for array in (rows, sources, offered.scores, offered.overlaps))
     order = np.lexsort((-arrays[0], -arrays[1], rows))
-    return Best(offsets_of(np.bincount(rows, minlength=len(was))), *(array[order] for array in arrays))
+    return TopK(offsets_of(np.bincount(rows, minlength=len(was))), *(array[order] for array in arrays))
 
 
-def sizes_after(old: Best, was: Array, stays: Array, arrived: Best, k: int) -> Array:
+def sizes_after(old: TopK, was: Array, stays: Array, arrived: TopK, k: int) -> Array:
     """Each list's new length; -1 for a full one that lost entries and must be searched again.
 
     `stays` gives each old row's new position, or -1 if it changed or went.
@@ -64,7 +66,7 @@ def sizes_after(old: Best, was: Array, stays: Array, arrived: Best, k: int) -> A
     return sizes
 
 
-def _count(old: Best, was: Array, stays: Array, arrived: Array, k: int, sizes: Array) -> None:
+def _count(old: TopK, was: Array, stays: Array, arrived: Array, k: int, sizes: Array) -> None:
     for row in range(len(was)):
         sizes[row] = -1
         if was[row] >= 0 and stays[was[row]] >= 0:
@@ -79,18 +81,20 @@ def _count(old: Best, was: Array, stays: Array, arrived: Array, k: int, sizes: A
                 sizes[row] = min(size, k)
 
 
-def merged(old: Best, was: Array, stays: Array, arrived: Best, sizes: Array, fresh: Best) -> Best:
+def merged(old: TopK, was: Array, stays: Array, arrived: TopK, sizes: Array, fresh: TopK) -> TopK:
     """The new lists. `fresh` has one for each row whose size is -1."""
     redone = np.flatnonzero(sizes < 0)
-    arrived = runs.joined(runs.head(arrived, np.maximum(sizes, 0)), runs.placed(fresh, redone, len(sizes)))
+    arrived = ragged.joined(
+        ragged.head(arrived, np.maximum(sizes, 0)), ragged.placed(fresh, redone, len(sizes))
+    )
     lengths = sizes.copy()
     lengths[redone] = fresh.sizes
-    best = Best.empty(lengths)
+    best = TopK.empty(lengths)
     run_loop(_merge, len(best.positions) // 3, old, np.where(sizes < 0, -1, was), stays, arrived, best)
     return best
 
 
-def _merge(old: Best, was: Array, stays: Array, arrived: Best, best: Best) -> None:
+def _merge(old: TopK, was: Array, stays: Array, arrived: TopK, best: TopK) -> None:
     for row in range(len(was)):
         at, end = (old.indptr[was[row]], old.indptr[was[row] + 1]) if was[row] >= 0 else (0, 0)
         new, last_new = arrived.indptr[row], arrived.indptr[row + 1]

@@ -5,26 +5,29 @@ from functools import partial
 
 import numpy as np
 
-from nearkin.data.arrays import Array, frozen, offsets_of
-from nearkin.data.matrix import Matrix
-from nearkin.data.runs import Positions
-from nearkin.engine import layouts, plan
-from nearkin.engine.compiler import CannotCompileError, call
+from nearkin.core.arrays import Array, frozen, offsets_of
+from nearkin.core.errors import warn
+from nearkin.core.matrix import Matrix
+from nearkin.core.ragged import Positions
+from nearkin.core.threads import thread_count
+from nearkin.engine import plan
+from nearkin.engine.compiling.compiler import CannotCompileError, call
 from nearkin.engine.fold import Fold, fold_of
-from nearkin.engine.parts import Best, Index, Side, sparse_of
-from nearkin.engine.plain import plain_best
+from nearkin.engine.kernels import layouts
+from nearkin.engine.parts import Index, PreparedRows, TopK, sparse_of
+from nearkin.engine.plain import plain_top_k
 from nearkin.engine.run_panel import Task, by_size, has_one_sum, sweep_among, sweep_for
 from nearkin.engine.run_scatter import postings_of, scatter_all, scatter_one, work_of
 from nearkin.engine.storage import storages
-from nearkin.engine.threads import thread_count
-from nearkin.errors import warn
 from nearkin.metrics.metric import Metric
 
 _SLOW_STEPS = 200_000
 _FEWEST_FOR_A_PANEL = 8
 
 
-def best_among(queries: Side, index: Index, metric: Metric, k: int, threads: int | None = None) -> Best:
+def top_k_among(
+    queries: PreparedRows, index: Index, metric: Metric, k: int, threads: int | None = None
+) -> TopK:
     """Each row's best `k` other rows. `queries` are the rows of `index`, prepared as queries."""
     n, n_columns = index.n_rows, queries.matrix.n_columns
     skip = np.arange(n + 1), np.arange(n, dtype=np.int32)
@@ -33,8 +36,8 @@ def best_among(queries: Side, index: Index, metric: Metric, k: int, threads: int
     return _compiled_or_plain(compiled, queries, index, metric, k, n_columns, skip)
 
 
-def best_for(
-    queries: Side,
+def top_k_for(
+    queries: PreparedRows,
     index: Index,
     metric: Metric,
     k: int,
@@ -43,7 +46,7 @@ def best_for(
     skip: Positions | None = None,
     n_columns: int | None = None,
     threads: int | None = None,
-) -> Best:
+) -> TopK:
     """Each query's best `k` candidates.
 
     Query q never matches candidate `selves[q]` (-1 for none), or else those in row q of `skip`.
@@ -61,25 +64,25 @@ def best_for(
     return _compiled_or_plain(compiled, queries, index, metric, k, n_columns, skipped)
 
 
-def _fold(metric: Metric, queries: Side, index: Index) -> Fold:
+def _fold(metric: Metric, queries: PreparedRows, index: Index) -> Fold:
     return fold_of(metric, index.stored.extent == (1.0, 1.0) == queries.matrix.extent)
 
 
 def _compiled_or_plain(
-    compiled: Callable[[], Best],
-    queries: Side,
+    compiled: Callable[[], TopK],
+    queries: PreparedRows,
     index: Index,
     metric: Metric,
     k: int,
     n_columns: int,
     skip: tuple[Array, Array],
-) -> Best:
+) -> TopK:
     def steps() -> int:
         return int(index.column_sizes[queries.matrix.indices].sum())
 
     is_empty = not queries.matrix.n_entries or not index.stored.n_entries
     if is_empty:
-        return Best.empty(np.zeros(queries.matrix.n_rows, np.int64))
+        return TopK.empty(np.zeros(queries.matrix.n_rows, np.int64))
     if not (plan.may_stay_in_python(queries.matrix.n_entries) and plan.stays_in_python(steps())):
         reason = "it is a function of whole rows"
         try:
@@ -92,7 +95,7 @@ def _compiled_or_plain(
                 f"This metric runs in plain Python, which is slow, because {reason}. "
                 "A Metric(start, step, finish) in plain arithmetic runs hundreds of times faster."
             )
-    return plain_best(queries, index, metric, k, n_columns, skip)
+    return plain_top_k(queries, index, metric, k, n_columns, skip)
 
 
 def _column_sizes(matrix: Matrix, order: Array) -> tuple[Array, Array]:
@@ -101,7 +104,9 @@ def _column_sizes(matrix: Matrix, order: Array) -> tuple[Array, Array]:
     return sizes, meetings
 
 
-def _among(queries: Side, index: Index, fold: Fold, k: int, skip: tuple[Array, Array], threads: int) -> Best:
+def _among(
+    queries: PreparedRows, index: Index, fold: Fold, k: int, skip: tuple[Array, Array], threads: int
+) -> TopK:
     matrix = index.stored
     order = by_size(matrix.sizes)
     column_sizes, meetings = _column_sizes(matrix, order)
@@ -112,7 +117,7 @@ def _among(queries: Side, index: Index, fold: Fold, k: int, skip: tuple[Array, A
         head = plan.head_among(matrix.sizes[order], meetings, k, fold, per_entry, passes)
     if head:
         task = Task(head, fold, k, matrix.n_columns, threads)
-        listed = sweep_among(queries, Side(matrix, index.facts), order, choices, task), order
+        listed = sweep_among(queries, PreparedRows(matrix, index.row_stats), order, choices, task), order
         tail = np.sort(order[head:])
         column_sizes = _column_sizes(matrix, tail)[0]
     postings = postings_of(matrix, tail, column_sizes, not fold.counts_only)
@@ -124,7 +129,7 @@ def _among(queries: Side, index: Index, fold: Fold, k: int, skip: tuple[Array, A
 
 
 def _for(
-    queries: Side,
+    queries: PreparedRows,
     index: Index,
     fold: Fold,
     k: int,
@@ -132,7 +137,7 @@ def _for(
     skip: tuple[Array, Array],
     n_columns: int,
     threads: int | None,
-) -> Best:
+) -> TopK:
     matrix, listed = queries.matrix, None
     if matrix.n_rows == 1 and not plan.is_forced():
         return scatter_one(queries, index, skip, fold, k, n_columns)
@@ -145,7 +150,9 @@ def _for(
         per_entry = plan.entry_cost(fold, choices[0].column_bytes, matrix.n_columns)
         if head := plan.head_for(work[order], index.n_rows, index.stored.n_entries, k, fold, per_entry):
             task = Task(head, fold, k, n_columns, threads)
-            lists = sweep_for(queries, Side(index.stored, index.facts), order, selves, choices, task)
+            lists = sweep_for(
+                queries, PreparedRows(index.stored, index.row_stats), order, selves, choices, task
+            )
             listed, work[order[:head]] = (lists, order[:head]), 0
     postings = sparse_of(index.postings if work.any() else index.stored)
     return scatter_all(queries, index, postings, work, work, skip, listed, fold, k, n_columns, threads)

@@ -5,17 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.data.arrays import Array
-from nearkin.data.matrix import Matrix
-from nearkin.engine import layouts, plan
-from nearkin.engine.compiler import call, kernel
+from nearkin.core.arrays import Array
+from nearkin.core.matrix import Matrix
+from nearkin.core.threads import share_out
+from nearkin.engine import plan
+from nearkin.engine.compiling.compiler import call, kernel
 from nearkin.engine.fold import Fold
-from nearkin.engine.panel import LANES, Ranked, Sweep, Workspace, lay_out, sweep
-from nearkin.engine.parts import Facts, Side, Sparse
-from nearkin.engine.selection import tie_shift
-from nearkin.engine.shortlists import Shortlists, new_shortlists
+from nearkin.engine.kernels import layouts
+from nearkin.engine.kernels.panel import LANES, Ranked, Sweep, Workspace, lay_out, sweep
+from nearkin.engine.kernels.selection import tie_shift
+from nearkin.engine.kernels.shortlists import Shortlists, new_shortlists
+from nearkin.engine.parts import PreparedRows, RowStats, Sparse
 from nearkin.engine.storage import Arranged, Storage, arranged
-from nearkin.engine.threads import share_out
 
 _MOST_CARRIED = 4096
 
@@ -31,14 +32,14 @@ class Task(NamedTuple):
 
 
 def sweep_among(
-    queries: Side, candidates: Side, order: Array, choices: list[Storage], task: Task
+    queries: PreparedRows, candidates: PreparedRows, order: Array, choices: list[Storage], task: Task
 ) -> Shortlists:
     """The head meets all the rows of one table. Shortlist i is that of row `order[i]`."""
     one_sum = has_one_sum(task.fold, queries.matrix, candidates.matrix, choices)
     rows = arranged(
         choices, None if one_sum else (queries.matrix, order), (candidates.matrix, order), task.threads
     )
-    known = ranked(queries.facts, candidates.facts, order, order)
+    known = ranked(queries.row_stats, candidates.row_stats, order, order)
     lists = new_shortlists(len(order), task.k, len(order), task.fold.rules.min_key)
     sweep_all(rows, known, known, lists, task, is_triangle=True, to_streamed=one_sum)
     if not one_sum:
@@ -48,13 +49,18 @@ def sweep_among(
 
 
 def sweep_for(
-    queries: Side, candidates: Side, order: Array, selves: Array, choices: list[Storage], task: Task
+    queries: PreparedRows,
+    candidates: PreparedRows,
+    order: Array,
+    selves: Array,
+    choices: list[Storage],
+    task: Task,
 ) -> Shortlists:
     """The head of the queries meets all candidates. Shortlist i is that of query `order[i]`."""
     head, others = order[: task.head], by_size(candidates.matrix.sizes)
     rows = arranged(choices, (queries.matrix, head), (candidates.matrix, others), task.threads)
-    lanes = ranked(queries.facts, queries.facts, head, selves[head])
-    streamed = ranked(candidates.facts, candidates.facts, others, others)
+    lanes = ranked(queries.row_stats, queries.row_stats, head, selves[head])
+    streamed = ranked(candidates.row_stats, candidates.row_stats, others, others)
     lists = new_shortlists(task.head, task.k, len(others), task.fold.rules.min_key)
     sweep_all(rows, lanes, streamed, lists, task, to_streamed=False)
     return lists
@@ -76,7 +82,7 @@ def has_one_sum(fold: Fold, as_queries: Matrix, as_candidates: Matrix, choices: 
     )
 
 
-def ranked(as_query: Facts, as_candidate: Facts, order: Array, positions: Array) -> Ranked:
+def ranked(as_query: RowStats, as_candidate: RowStats, order: Array, positions: Array) -> Ranked:
     padded = np.concatenate([order, np.zeros(LANES, order.dtype)])
     return Ranked(
         as_query.take(padded),

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data.arrays import Array, frozen, offsets_of
-from nearkin.data.matrix import Matrix
-from nearkin.engine import layouts, plan
-from nearkin.engine.compiler import call, kernel
+from nearkin.core.arrays import Array, frozen, offsets_of
+from nearkin.core.matrix import Matrix
+from nearkin.core.memory import check_room
+from nearkin.core.threads import share_out
+from nearkin.engine import plan
+from nearkin.engine.compiling.compiler import call, kernel
 from nearkin.engine.fold import Fold
-from nearkin.engine.memory import check_room
-from nearkin.engine.parts import Best, Index, Side, Sparse, sparse_of
-from nearkin.engine.scatter import Job, Queries, Scratch, most_keys, new_scratch, scatter
-from nearkin.engine.selection import tie_shift
-from nearkin.engine.shortlists import Shortlists, new_shortlists
-from nearkin.engine.threads import share_out
+from nearkin.engine.kernels import layouts
+from nearkin.engine.kernels.scatter import Job, Queries, Scratch, most_keys, new_scratch, scatter
+from nearkin.engine.kernels.selection import tie_shift
+from nearkin.engine.kernels.shortlists import Shortlists, new_shortlists
+from nearkin.engine.parts import Index, PreparedRows, Sparse, TopK, sparse_of
 
 _NO_LISTS = new_shortlists(0, 1, 1, 0)
 _NO_SHORTLIST = np.full(1, -1, np.int32)
@@ -42,7 +43,7 @@ def work_of(matrix: Matrix, rows: Array, column_sizes: Array) -> Array:
 
 
 def scatter_all(
-    queries: Side,
+    queries: PreparedRows,
     index: Index,
     postings: Sparse,
     work: Array,
@@ -53,7 +54,7 @@ def scatter_all(
     k: int,
     n_columns: int,
     threads: int,
-) -> Best:
+) -> TopK:
     """`most_met` bounds each query's candidates. `listed` is the panel's shortlists, and their queries."""
     n_queries = queries.matrix.n_rows
     lists, shortlist, room = _NO_LISTS, np.full(n_queries, -1, np.int32), most_met.copy()
@@ -63,13 +64,13 @@ def scatter_all(
         room[owners] += lists.counts
     room = np.minimum(room, k)
     check_room(int(room.sum()) * _RESULT_BYTES, "The results", "Ask for fewer matches.")
-    best, found = Best.empty(room), np.empty(n_queries, np.int64)
-    asked = Queries(queries.facts, work, *_unsigned(skip), shortlist)
+    best, found = TopK.empty(room), np.empty(n_queries, np.int64)
+    asked = Queries(queries.row_stats, work, *_unsigned(skip), shortlist)
     arguments = (
         sparse_of(queries.matrix),
         postings,
         asked,
-        index.facts,
+        index.row_stats,
         lists,
         _job(index, fold, k, n_columns),
         best,
@@ -93,15 +94,15 @@ def scatter_all(
 
 
 def scatter_one(
-    query: Side, index: Index, skip: tuple[Array, Array], fold: Fold, k: int, n_columns: int
-) -> Best:
+    query: PreparedRows, index: Index, skip: tuple[Array, Array], fold: Fold, k: int, n_columns: int
+) -> TopK:
     """`scatter_all` for one query, where the cost of the call itself is most of the time."""
     rows, postings = sparse_of(query.matrix), index.sparse_postings
     work = np.add.reduce(index.column_sizes.take(rows.indices), keepdims=True)
     room, indptr = min(k, work.item()), np.zeros(2, np.int64)
-    best = Best(indptr, np.empty(room, np.int32), np.empty(room), np.empty(room, np.int32))
+    best = TopK(indptr, np.empty(room, np.int32), np.empty(room), np.empty(room, np.int32))
     asked, (scratch, spare) = (
-        Queries(query.facts, work, *_unsigned(skip), _NO_SHORTLIST),
+        Queries(query.row_stats, work, *_unsigned(skip), _NO_SHORTLIST),
         _scratch(index, fold, k, work),
     )
     arguments = (
@@ -111,7 +112,7 @@ def scatter_one(
         rows,
         postings,
         asked,
-        index.facts,
+        index.row_stats,
         _NO_LISTS,
         _job(index, fold, k, n_columns),
         best,
@@ -125,7 +126,7 @@ def scatter_one(
         _entry_points[key] = compiled.get_overload(compiled.signatures[0])
     spare.append(scratch)
     found = indptr.item(1)
-    return best if found == room else Best(indptr, *(array[:found] for array in best[1:]))
+    return best if found == room else TopK(indptr, *(array[:found] for array in best[1:]))
 
 
 def _job(index: Index, fold: Fold, k: int, n_columns: int) -> Job:
@@ -149,7 +150,7 @@ def _scratch(index: Index, fold: Fold, k: int, work: Array) -> tuple[Scratch, li
         return new_scratch(n, start, n_keys, 0), spare
 
 
-def _closed_up(best: Best, found: Array, blocks: list[tuple[int, int]]) -> Best:
+def _closed_up(best: TopK, found: Array, blocks: list[tuple[int, int]]) -> TopK:
     """Close the gap that each block left where its queries had fewer matches than there was room for."""
     indptr = offsets_of(found)
     for first, last in blocks:
@@ -158,6 +159,6 @@ def _closed_up(best: Best, found: Array, blocks: list[tuple[int, int]]) -> Best:
             for array in best[1:]:
                 array[to:stop] = array[start : start + stop - to]
     is_mostly_used = 2 * indptr[-1] >= best.indptr[-1]
-    return Best(
+    return TopK(
         indptr, *(array[: indptr[-1]] if is_mostly_used else array[: indptr[-1]].copy() for array in best[1:])
     )

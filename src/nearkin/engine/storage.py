@@ -4,14 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.data.arrays import Array, frozen, offsets_of
-from nearkin.data.matrix import Matrix
-from nearkin.engine import layouts, plan
-from nearkin.engine.compiler import call, kernel
+from nearkin.core.arrays import Array, frozen, offsets_of
+from nearkin.core.matrix import Matrix
+from nearkin.core.threads import share_out
+from nearkin.engine import plan
+from nearkin.engine.compiling.compiler import call, kernel
 from nearkin.engine.fold import Fold
-from nearkin.engine.panel import LANES
+from nearkin.engine.kernels import layouts
+from nearkin.engine.kernels.panel import LANES
 from nearkin.engine.parts import Sparse, sparse_of
-from nearkin.engine.threads import share_out
 
 _MOST_UNITS = 32  # so that 64 products fit in 16 bits
 _MOST_EXACT_OVERLAP = 2**21  # so that a product of two sums fits in 53 bits

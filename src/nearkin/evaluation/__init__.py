@@ -6,8 +6,8 @@ from nearkin.evaluation.results import Comparison, Evaluation
 from nearkin.evaluation.running import compare, evaluate
 from nearkin.evaluation.splits import k_fold, split
 from nearkin.evaluation.truth import Truth
-from nearkin.evaluation.tuning import Tuning, tune
-from nearkin.evaluation.validation import Trial
+from nearkin.evaluation.tuning.search import Tuning, tune
+from nearkin.evaluation.tuning.validation import Trial
 
 __all__ = [
     "Comparison",

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from nearkin.data.arrays import Array
+from nearkin.core.arrays import Array
 
 RESAMPLES = 1000
 # With fewer users who tell two models apart, even a clean sweep happens by chance over 5% of the time.

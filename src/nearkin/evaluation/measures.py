@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.data.arrays import Array
-from nearkin.data.arrow import is_number, numpy_of, table_of
-from nearkin.data.id_columns import encode_column
-from nearkin.data.ids import Ids, encode
-from nearkin.data.sources import is_frame
-from nearkin.errors import InputError, check_count
+from nearkin.core.arrays import Array
+from nearkin.core.errors import InputError, check_count
+from nearkin.core.ids import Ids, encode
 from nearkin.evaluation.truth import Truth, at_positions, holds
+from nearkin.reading.arrow import is_number, numpy_of, table_of
+from nearkin.reading.id_columns import encode_column
+from nearkin.reading.sources import is_frame
 
 ACCURACY = ("precision", "recall", "ndcg", "map", "mrr", "hit_rate")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from nearkin.errors import InputError, check_choice
+from nearkin.core.errors import InputError, check_choice
 from nearkin.evaluation.intervals import Difference, Interval, paired
 from nearkin.evaluation.measures import ACCURACY, Lists, Scores
 from nearkin.evaluation.truth import Truth
@@ -130,8 +130,8 @@ class Comparison(Mapping[str, Evaluation]):
 
     def save_report(self, path: str | os.PathLike[str], item_info: Any = None) -> None:
         """Write one self-contained HTML page with plots and sample lists. `item_info` gives the titles."""
-        from nearkin.evaluation.report import page
-        from nearkin.files.atomic import replacing
+        from nearkin.evaluation.report.page import page
+        from nearkin.storage.atomic import replacing
 
         text = page(self, features_from(item_info))
         with replacing(path) as temporary:

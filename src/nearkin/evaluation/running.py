@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from nearkin import recommenders
-from nearkin.data.arrays import Array
-from nearkin.data.arrow import numpy_of
-from nearkin.errors import InputError, check_count
+from nearkin.core.arrays import Array
+from nearkin.core.errors import InputError, check_count
+from nearkin.core.progress import report
 from nearkin.evaluation.intervals import Interval, interval_of, resampled_means
 from nearkin.evaluation.measures import Lists, Scores, lists_of, score_lists
 from nearkin.evaluation.results import Comparison, Evaluation
 from nearkin.evaluation.truth import Truth, also_in
 from nearkin.evaluation.variety import variety
-from nearkin.progress import report
+from nearkin.reading.arrow import numpy_of
 
 BASELINE = "popular"
 ERRORS: dict[str, Callable[[Array], float]] = {

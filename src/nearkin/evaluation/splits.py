@@ -6,10 +6,10 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from nearkin.data.arrays import Array
-from nearkin.data.matrix import Matrix
+from nearkin.core.arrays import Array
+from nearkin.core.errors import InputError, check_choice, check_count
+from nearkin.core.matrix import Matrix
 from nearkin.data.ratings import Ratings, as_ratings
-from nearkin.errors import InputError, check_choice, check_count
 
 Method = Literal["random", "last", "time"]
 DEFAULT_SHARE = 0.2

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from nearkin.core.arrays import Array
+from nearkin.core.errors import InputError, check_number, warn
+from nearkin.core.ids import Ids
+from nearkin.core.matrix import Matrix
 from nearkin.data import changes
 from nearkin.data import feedback as feedbacks
-from nearkin.data.arrays import Array
-from nearkin.data.ids import Ids
-from nearkin.data.matrix import Matrix
 from nearkin.data.ratings import Ratings, as_ratings
-from nearkin.errors import InputError, check_number, warn
 
 
 class Truth:

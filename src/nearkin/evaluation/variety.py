@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nearkin.data.arrays import Array, offsets_of
-from nearkin.data.matrix import Matrix
+from nearkin.core.arrays import Array, offsets_of
+from nearkin.core.matrix import Matrix
 from nearkin.evaluation.measures import Lists
 from nearkin.evaluation.truth import Truth, at_positions
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ParamSpec
 
-from nearkin.errors import InputError, did_you_mean
+from nearkin.core.errors import InputError, did_you_mean
+from nearkin.core.specs import call_with, parse_spec
 from nearkin.metrics.metric import Finish, Metric, State, Step
-from nearkin.specs import call_with, parse_spec
 
 P = ParamSpec("P")
 ZERO_TO_ONE = (0.0, 1.0)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nearkin.data.arrays import Array
+from nearkin.core.arrays import Array
 from nearkin.metrics.catalogue import MINUS_ONE_TO_ONE, finishing, fixed
 from nearkin.metrics.metric import Metric, Pair, Params, State
 from nearkin.metrics.numerics import snapped

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nearkin.errors import check_number
+from nearkin.core.errors import check_number
 from nearkin.metrics.catalogue import ZERO_TO_ONE, family, finishing
 from nearkin.metrics.metric import Metric, Pair, Params, State
 from nearkin.metrics.numerics import power, whole_power

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from nearkin.data.arrays import Array
-from nearkin.errors import InputError, check_count, check_number
+from nearkin.core.arrays import Array
+from nearkin.core.errors import InputError, check_count, check_number
 from nearkin.metrics.rows import Prepared, Rows
 
 State = tuple[float, ...]

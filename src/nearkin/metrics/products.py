@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from nearkin.data.arrays import reduce_runs
-from nearkin.errors import InputError, check_number
+from nearkin.core.arrays import reduce_runs
+from nearkin.core.errors import InputError, check_number
 from nearkin.metrics.catalogue import MINUS_ONE_TO_ONE, family, finishing
 from nearkin.metrics.metric import Metric, Pair, Params, State, add_product
 from nearkin.metrics.numerics import snapped

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data.arrays import Array, reduce_runs
+from nearkin.core.arrays import Array, reduce_runs
+from nearkin.core.matrix import Matrix
 from nearkin.data.baseline import ITEM_DAMPING, ROUNDS, USER_DAMPING, Biases
-from nearkin.data.matrix import Matrix
 
 Prepared = tuple[Array, Array]
 """A value for each entry, and a statistic for each row."""

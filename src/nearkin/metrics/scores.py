@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.data.arrays import Array
+from nearkin.core.arrays import Array
 from nearkin.metrics.metric import Metric
 from nearkin.metrics.numerics import bits_of, float_of
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from nearkin.errors import check_number
+from nearkin.core.errors import check_number
 from nearkin.metrics.catalogue import ZERO_TO_ONE, family, finishing
 from nearkin.metrics.metric import Finish, Metric, Pair, Params, State, keep
 from nearkin.metrics.numerics import log_ratio

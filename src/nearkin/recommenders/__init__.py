@@ -1,5 +1,6 @@
 """Recommenders: one file each, on a shared path for filters, fill-in, batches and saving."""
 
+from nearkin.ranking.scoring import Reason
 from nearkin.recommenders.baseline import Baseline
 from nearkin.recommenders.content import ContentKNN, DemographicKNN
 from nearkin.recommenders.ease import EASE
@@ -7,13 +8,12 @@ from nearkin.recommenders.hybrid import Hybrid
 from nearkin.recommenders.item_knn import ItemKNN
 from nearkin.recommenders.naming import MODELS, by_name
 from nearkin.recommenders.popular import Popular
-from nearkin.recommenders.rater import Prediction, Rater
 from nearkin.recommenders.rating_knn import RatingKNN
+from nearkin.recommenders.rating_predictor import Prediction, RatingPredictor
 from nearkin.recommenders.recommender import Recommendation, Recommender
 from nearkin.recommenders.saving import load
 from nearkin.recommenders.slope_one import SlopeOne
 from nearkin.recommenders.user_knn import UserKNN
-from nearkin.recommenders.voting import Reason
 
 __all__ = [
     "EASE",
@@ -25,8 +25,8 @@ __all__ = [
     "ItemKNN",
     "Popular",
     "Prediction",
-    "Rater",
     "RatingKNN",
+    "RatingPredictor",
     "Reason",
     "Recommendation",
     "Recommender",

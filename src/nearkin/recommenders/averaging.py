@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearkin.data.arrays import Array, frozen, offsets_of
-from nearkin.data.matrix import Matrix
-from nearkin.engine import Best
+from nearkin.core.arrays import Array, frozen, offsets_of
+from nearkin.core.matrix import Matrix
+from nearkin.core.progress import listening, report
+from nearkin.core.threads import share_out, thread_count
+from nearkin.engine import TopK
 from nearkin.engine.plan import run_loop
-from nearkin.engine.threads import share_out, thread_count
 from nearkin.metrics.numerics import bits_of
-from nearkin.progress import listening, report
-from nearkin.recommenders.lists import blocks_of
+from nearkin.ranking.lists import blocks_of
 
 _PAIRS_AT_ONCE = 4096
 
@@ -30,7 +30,7 @@ class Near(NamedTuple):
     shifts: Array
 
 
-def by_similarity(best: Best) -> Near:
+def by_similarity(best: TopK) -> Near:
     return Near(best.indptr, best.positions, best.scores, np.zeros(len(best.scores)))
 
 

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from nearkin.data.arrays import Array
+from nearkin.core.arrays import Array
+from nearkin.core.errors import check_count, check_number
+from nearkin.core.matrix import Matrix
 from nearkin.data.baseline import ITEM_DAMPING, ROUNDS, USER_DAMPING, Biases, fit_biases
-from nearkin.data.matrix import Matrix
-from nearkin.errors import check_count, check_number
-from nearkin.recommenders.asking import Asked
-from nearkin.recommenders.rater import Estimates, Rater
-from nearkin.recommenders.voting import Reason
+from nearkin.ranking.queries import QueryBatch
+from nearkin.ranking.scoring import Reason
+from nearkin.recommenders.rating_predictor import Estimates, RatingPredictor
 
 
 def user_biases(biases: Biases, history: Matrix, damping: float = USER_DAMPING) -> Array:
@@ -21,7 +21,7 @@ def user_biases(biases: Biases, history: Matrix, damping: float = USER_DAMPING) 
 
 
 @dataclass(eq=False, kw_only=True)
-class Baseline(Rater):
+class Baseline(RatingPredictor):
     """Each bias is damped as if it had so many more ratings at the mean."""
 
     name = "baseline"
@@ -46,14 +46,14 @@ class Baseline(Rater):
     def _sources(self) -> tuple[str, ...]:
         return self.name, "user mean", "item mean", "global mean"
 
-    def _estimates(self, asked: Asked, who: Array, items: Array) -> Estimates:
+    def _estimates(self, asked: QueryBatch, who: Array, items: Array) -> Estimates:
         of_user = user_biases(self._biases, asked.history, self.user_damping)[who]
         ratings = self._biases.mean + of_user + np.append(self._biases.columns, 0.0)[items]
         return Estimates(
             ratings, np.zeros(len(who), np.int32), (items < 0) + 2 * (asked.history.sizes[who] == 0)
         )
 
-    def _terms(self, asked: Asked, item: int) -> list[Reason]:
+    def _terms(self, asked: QueryBatch, item: int) -> list[Reason]:
         return [
             Reason(None, self._biases.mean, "global mean"),
             Reason(None, user_biases(self._biases, asked.history, self.user_damping).item(), "user bias"),

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data import changes, runs
-from nearkin.data.features import Features
-from nearkin.data.ids import Ids
+from nearkin.core import ragged
+from nearkin.core.errors import InputError
+from nearkin.core.ids import Ids
+from nearkin.data import changes
 from nearkin.data.ratings import Ratings
-from nearkin.engine import Best, Index, best_for
-from nearkin.errors import InputError
-from nearkin.recommenders.asking import Asked
+from nearkin.engine import Index, TopK, top_k_for
+from nearkin.features.table import Features
+from nearkin.ranking.queries import QueryBatch
 from nearkin.recommenders.defaults import Weighting
 from nearkin.recommenders.neighborhood import ItemNeighborhood, UserNeighborhood
 from nearkin.recommenders.recommender import Data
@@ -92,13 +93,13 @@ class DemographicKNN(UserNeighborhood):
     def learn(self) -> None:
         self._profiles  # noqa: B018
 
-    def _neighbors(self, asked: Asked) -> Best:
+    def _neighbors(self, asked: QueryBatch) -> TopK:
         (space, raters), known = self._profiles, np.flatnonzero(asked.users >= 0)
         users, metric = asked.users[known], self._limited(self._named_metric)
-        best = best_for(
+        best = top_k_for(
             space.queries.take(users), raters, metric, self.k or ALL, selves=users, threads=self.threads
         )
-        return runs.placed(best, known, asked.n_users)
+        return ragged.placed(best, known, asked.n_users)
 
 
 def _needed(model: Any, info: Features | None, kind: str) -> Features:

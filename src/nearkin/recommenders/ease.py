@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data.arrays import Array
-from nearkin.data.matrix import Matrix
+from nearkin.core.arrays import Array
+from nearkin.core.errors import InputError, check_number
+from nearkin.core.matrix import Matrix
+from nearkin.core.memory import check_room
+from nearkin.core.progress import report
 from nearkin.engine import Index
-from nearkin.engine.memory import check_room
-from nearkin.errors import InputError, check_number
-from nearkin.progress import report
-from nearkin.recommenders import voting
-from nearkin.recommenders.asking import Asked
+from nearkin.ranking import scoring
+from nearkin.ranking.queries import QueryBatch
+from nearkin.ranking.scoring import Reason
 from nearkin.recommenders.recommender import Recommender
-from nearkin.recommenders.voting import Reason
 
 _BLOCK = 1024
 _MOST_ITEMS_IN_FLOAT64 = 4096
@@ -67,11 +67,11 @@ class EASE(Recommender):
             raise InputError("its weights do not fit its items")
         self._weights = stored["weights"]
 
-    def _votes(self, asked: Asked) -> tuple[Matrix, Index]:
+    def _votes(self, asked: QueryBatch) -> tuple[Matrix, Index]:
         strengths = self.feedback.strengths(asked.history.values).astype(self._weights.dtype)
-        return voting.as_votes(voting.dense_rows(asked.history.to_scipy(strengths) @ self._weights))
+        return scoring.as_votes(scoring.dense_rows(asked.history.to_scipy(strengths) @ self._weights))
 
-    def _reasons(self, asked: Asked, item: int) -> list[Reason]:
+    def _reasons(self, asked: QueryBatch, item: int) -> list[Reason]:
         seen, values = asked.history.row(0)
         amounts = self.feedback.strengths(values) * self._weights[seen, item]
         return [

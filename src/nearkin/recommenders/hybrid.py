@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data import runs
-from nearkin.data.arrays import Array, reduce_runs
-from nearkin.data.matrix import Matrix
-from nearkin.engine import Best, Index
+from nearkin.core import ragged
+from nearkin.core.arrays import Array, reduce_runs
+from nearkin.core.errors import InputError, check_choice, check_number
+from nearkin.core.matrix import Matrix
+from nearkin.engine import Index, TopK
 from nearkin.engine.parts import Sparse
-from nearkin.errors import InputError, check_choice, check_number
-from nearkin.recommenders import voting
-from nearkin.recommenders.asking import Asked
+from nearkin.ranking import scoring
+from nearkin.ranking.queries import QueryBatch
+from nearkin.ranking.scoring import Reason
 from nearkin.recommenders.recommender import Data, Recommender
-from nearkin.recommenders.voting import Reason
 
 
 @dataclass(eq=False)
@@ -91,10 +91,10 @@ class Hybrid(Recommender):
     def _cells_each(self, n: int) -> int:
         return sum(part._cells_each(n) for part in self.parts)
 
-    def _votes(self, asked: Asked) -> tuple[Matrix, Index]:
+    def _votes(self, asked: QueryBatch) -> tuple[Matrix, Index]:
         if self.mode == "chain":
             everything = self._best(asked, self.ratings.n_items, asked.seen, None, None)
-            return voting.as_votes(voting.matrix_of(everything, self.ratings.n_items))
+            return scoring.as_votes(scoring.matrix_of(everything, self.ratings.n_items))
         joined, n_voters, all_votes = (
             Sparse(np.zeros(asked.n_users + 1, np.int64), np.empty(0, np.int32), np.empty(0)),
             0,
@@ -103,7 +103,7 @@ class Hybrid(Recommender):
         for part, weight in zip(self.parts, self.weights, strict=True):
             evidence, votes = part._votes(asked)
             scaled = evidence.values * evidence.per_entry(weight / _scale(evidence, votes, asked))
-            joined = runs.joined(joined, Sparse(evidence.indptr, evidence.indices + n_voters, scaled))
+            joined = ragged.joined(joined, Sparse(evidence.indptr, evidence.indices + n_voters, scaled))
             n_voters += evidence.n_columns
             all_votes.append(votes)
         return Matrix(*joined, n_voters), self._stacked(all_votes)
@@ -112,33 +112,33 @@ class Hybrid(Recommender):
         """Most models cast the same votes for everyone, so the stack is kept for the next call."""
         kept: tuple[list[Index], Index] | None = vars(self).get("_last_stack")
         if kept is None or kept[0] != all_votes:
-            rows = runs.stacked(
+            rows = ragged.stacked(
                 [Sparse(v.postings.indptr, v.postings.indices, v.postings.values) for v in all_votes]
             )
-            kept = self._last_stack = all_votes, voting.votes_of(Matrix(*rows, self.ratings.n_items))
+            kept = self._last_stack = all_votes, scoring.votes_of(Matrix(*rows, self.ratings.n_items))
         return kept[1]
 
     def _best(
-        self, asked: Asked, n: int, skip: runs.Positions, allowed: Array | None, threads: int | None
-    ) -> Best:
+        self, asked: QueryBatch, n: int, skip: ragged.Positions, allowed: Array | None, threads: int | None
+    ) -> TopK:
         if self.mode == "blend":
             return super()._best(asked, n, skip, allowed, threads)
-        best = Best.empty(np.zeros(asked.n_users, np.int64))
+        best = TopK.empty(np.zeros(asked.n_users, np.int64))
         for tier, part in zip(range(len(self.parts) - 1, -1, -1), self.parts, strict=True):
             if not len(short := np.flatnonzero(best.sizes < n)):
                 break
-            (evidence, votes), taken = part._votes(few := asked.take(short)), runs.Positions(*best[:2])
-            more = voting.elect(
-                evidence, votes, n, runs.take(runs.joined(skip, taken), short), allowed, threads
+            (evidence, votes), taken = part._votes(few := asked.take(short)), ragged.Positions(*best[:2])
+            more = scoring.top_items(
+                evidence, votes, n, ragged.take(ragged.joined(skip, taken), short), allowed, threads
             )
-            more = runs.keep(more, more.scores > 0)
+            more = ragged.keep(more, more.scores > 0)
             more = more._replace(
                 scores=tier + more.scores / np.repeat(_scale(evidence, votes, few), more.sizes)
             )
-            best = runs.head(runs.joined(best, runs.placed(more, short, asked.n_users)), n)
+            best = ragged.head(ragged.joined(best, ragged.placed(more, short, asked.n_users)), n)
         return best
 
-    def _reasons(self, asked: Asked, item: int) -> list[Reason]:
+    def _reasons(self, asked: QueryBatch, item: int) -> list[Reason]:
         reasons = []
         for at, (part, weight) in enumerate(zip(self.parts, self.weights, strict=True)):
             factor = (weight if self.mode == "blend" else 1.0) / float(_scale(*part._votes(asked), asked)[0])
@@ -152,17 +152,19 @@ class Hybrid(Recommender):
                 return [*theirs, Reason(None, float(len(self.parts) - 1 - at), "place in the chain")]
         return reasons
 
-    def _alike(self, items: Array, n: int) -> Best:
+    def _alike(self, items: Array, n: int) -> TopK:
         """From the first model that knows of any."""
-        alike = Best.empty(np.zeros(len(items), np.int64))
+        alike = TopK.empty(np.zeros(len(items), np.int64))
         for part in self.parts:
             if len(lacking := np.flatnonzero(alike.sizes == 0)):
-                alike = runs.joined(alike, runs.placed(part._alike(items[lacking], n), lacking, len(items)))
+                alike = ragged.joined(
+                    alike, ragged.placed(part._alike(items[lacking], n), lacking, len(items))
+                )
         return alike
 
 
-def _scale(evidence: Matrix, votes: Index, asked: Asked) -> Array:
+def _scale(evidence: Matrix, votes: Index, asked: QueryBatch) -> Array:
     """Each user's best score for an unseen item, whatever the filters; 1 if none is above 0."""
-    top = voting.elect(evidence, votes, 1, asked.seen, None, None)
+    top = scoring.top_items(evidence, votes, 1, asked.seen, None, None)
     sizes = reduce_runs(np.add, np.maximum(top.scores, 0), top.indptr)
     return np.where(sizes > 0, sizes, 1.0)

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from nearkin.core.specs import call_with, look_up, parse_spec
 from nearkin.recommenders.baseline import Baseline
 from nearkin.recommenders.content import ContentKNN, DemographicKNN
 from nearkin.recommenders.ease import EASE
@@ -13,7 +14,6 @@ from nearkin.recommenders.rating_knn import RatingKNN
 from nearkin.recommenders.recommender import Recommender
 from nearkin.recommenders.slope_one import SlopeOne
 from nearkin.recommenders.user_knn import UserKNN
-from nearkin.specs import call_with, look_up, parse_spec
 
 MODELS: dict[str, type[Recommender]] = {
     kind.name: kind

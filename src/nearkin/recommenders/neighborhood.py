@@ -7,21 +7,22 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from nearkin import metrics
-from nearkin.data import changes, runs
-from nearkin.data.arrays import Array
-from nearkin.data.ids import Ids
-from nearkin.data.matrix import Matrix
+from nearkin.core import ragged
+from nearkin.core.arrays import Array
+from nearkin.core.errors import InputError, check_choice, check_count, check_number
+from nearkin.core.ids import Ids
+from nearkin.core.matrix import Matrix
+from nearkin.core.threads import thread_count
+from nearkin.data import changes
 from nearkin.data.normalize import normalizer_of
 from nearkin.data.ratings import Ratings
-from nearkin.engine import Best, Index
-from nearkin.engine.threads import thread_count
-from nearkin.errors import InputError, check_choice, check_count, check_number
+from nearkin.engine import Index, TopK
 from nearkin.metrics.metric import Metric, flipped
-from nearkin.recommenders import voting
-from nearkin.recommenders.asking import Asked
+from nearkin.ranking import scoring
+from nearkin.ranking.queries import QueryBatch
+from nearkin.ranking.scoring import Reason
 from nearkin.recommenders.defaults import Weighting, only_positive
 from nearkin.recommenders.recommender import Recommender, fitting_client
-from nearkin.recommenders.voting import Reason
 from nearkin.search import Graph, neighbors
 from nearkin.search.matches import ALL
 from nearkin.search.space import Space
@@ -98,7 +99,7 @@ class ItemNeighborhood(Neighborhood):
         return flipped(self._compared.metric) if self.keep == "target" else self._compared.metric
 
     @cached_property
-    def _kept(self) -> Best:
+    def _kept(self) -> TopK:
         rows, client = self._compared.rows, fitting_client.get()
         return neighbors(rows, self.k, self._graph_metric, threads=self.threads, client=client).best
 
@@ -112,14 +113,14 @@ class ItemNeighborhood(Neighborhood):
         if check_count("k", k) > (self.k or ALL):
             raise InputError(f"This model kept {self.k} neighbors, so it cannot be pruned to {k}.")
         model = self.unfitted(k=k)._on(self.data)
-        model._compared, model._kept = self._compared, runs.head(self._kept, k)
+        model._compared, model._kept = self._compared, ragged.head(self._kept, k)
         model.learn()
         return model
 
     @cached_property
     def _index(self) -> Index:
-        votes = voting.matrix_of(self._kept, self.ratings.n_items)
-        return voting.votes_of(votes.T if self.keep == "target" else votes)
+        votes = scoring.matrix_of(self._kept, self.ratings.n_items)
+        return scoring.votes_of(votes.T if self.keep == "target" else votes)
 
     def learn(self) -> None:
         self._index  # noqa: B018
@@ -135,20 +136,20 @@ class ItemNeighborhood(Neighborhood):
         return self._kept._asdict()
 
     def _restore(self, stored: Any) -> None:
-        self._kept = Best(**stored).checked(self.ratings.n_items, self.ratings.n_items)
+        self._kept = TopK(**stored).checked(self.ratings.n_items, self.ratings.n_items)
         self.learn()
 
-    def _votes(self, asked: Asked) -> tuple[Matrix, Index]:
+    def _votes(self, asked: QueryBatch) -> tuple[Matrix, Index]:
         are_ones = asked.is_as_fitted and self.feedback == ("clicks", 1, 1)
         evidence = asked.history if are_ones else self._strengths(asked.history)
         if self.second_hop:
-            evidence = voting.with_second_hop(evidence, self._index, self.second_hop, self.threads)
+            evidence = scoring.with_second_hop(evidence, self._index, self.second_hop, self.threads)
         return evidence, self._index
 
     def _cells_each(self, n: int) -> int:
-        return n + voting.SECOND_VOTERS * bool(self.second_hop)
+        return n + scoring.SECOND_VOTERS * bool(self.second_hop)
 
-    def _reasons(self, asked: Asked, item: int) -> list[Reason]:
+    def _reasons(self, asked: QueryBatch, item: int) -> list[Reason]:
         reasons, seen = super()._reasons(asked, item), set(self.ratings.item_ids.at(asked.history.indices))
         indirect = sum(reason.contribution for reason in reasons if reason.id not in seen)
         return [*(reason for reason in reasons if reason.id in seen), Reason(None, indirect, "second hop")]
@@ -160,7 +161,7 @@ class ItemNeighborhood(Neighborhood):
     def _likeness(self) -> Weighting:
         return self._compared
 
-    def _alike(self, items: Array, n: int) -> Best:
+    def _alike(self, items: Array, n: int) -> TopK:
         rows, metric = self._likeness
         return Space.of(rows, metric).of_rows(items, metric, n, self.threads)
 
@@ -175,23 +176,23 @@ class UserNeighborhood(Neighborhood):
     def _cells_each(self, n: int) -> int:
         return n + min(self.k or ALL, self.ratings.n_users) // _NEIGHBORS_PER_CELL
 
-    def _neighbors(self, asked: Asked) -> Best:
+    def _neighbors(self, asked: QueryBatch) -> TopK:
         raise NotImplementedError
 
     @cached_property
     def _index(self) -> Index:
-        return voting.votes_of(self._strengths(self.ratings.matrix))
+        return scoring.votes_of(self._strengths(self.ratings.matrix))
 
-    def _votes(self, asked: Asked) -> tuple[Matrix, Index]:
-        return voting.matrix_of(self._neighbors(asked), self.ratings.n_users), self._index
+    def _votes(self, asked: QueryBatch) -> tuple[Matrix, Index]:
+        return scoring.matrix_of(self._neighbors(asked), self.ratings.n_users), self._index
 
     def _voters(self) -> tuple[Ids, str]:
         return self.ratings.user_ids, "user"
 
 
 def similar_users(
-    asked: Asked, fitted: Weighting, histories: Ratings | None, k: int, threads: int | None
-) -> Best:
+    asked: QueryBatch, fitted: Weighting, histories: Ratings | None, k: int, threads: int | None
+) -> TopK:
     """The `k` fitted users most like each asked one, or like `histories` where those are given afresh."""
     rows, metric = fitted
     space = Space.of(rows, metric)
@@ -200,10 +201,10 @@ def similar_users(
     if asked.n_users == rows.n_users and (asked.users == np.arange(asked.n_users)).all():
         return space.among(metric, k, threads)
     known = np.flatnonzero(asked.users >= 0)
-    return runs.placed(space.of_rows(asked.users[known], metric, k, threads), known, asked.n_users)
+    return ragged.placed(space.of_rows(asked.users[known], metric, k, threads), known, asked.n_users)
 
 
-def histories_of(asked: Asked, ratings: Ratings) -> Ratings:
+def histories_of(asked: QueryBatch, ratings: Ratings) -> Ratings:
     """The asked users' histories as ratings of their own, over the model's items."""
     parts = ratings.parts._replace(user_ids=Ids.counting(asked.n_users), matrix=asked.history, times=None)
     return Ratings.from_parts(parts, check=False)

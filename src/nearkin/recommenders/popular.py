@@ -5,15 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from nearkin.data import normalize, runs
-from nearkin.data.arrays import Array
-from nearkin.data.matrix import Matrix
-from nearkin.engine import Best, Index
-from nearkin.errors import check_number
+from nearkin.core import ragged
+from nearkin.core.arrays import Array
+from nearkin.core.errors import check_number
+from nearkin.core.matrix import Matrix
+from nearkin.data import normalize
+from nearkin.engine import Index, TopK
 from nearkin.metrics.scores import rounded
-from nearkin.recommenders import voting
-from nearkin.recommenders.asking import Asked
-from nearkin.recommenders.popularity import Ranking, ranking_of, top_unseen
+from nearkin.ranking import scoring
+from nearkin.ranking.popularity import Ranking, ranking_of, top_unseen
+from nearkin.ranking.queries import QueryBatch
 from nearkin.recommenders.recommender import Recommender
 
 
@@ -42,15 +43,15 @@ class Popular(Recommender):
 
     @cached_property
     def _index(self) -> Index:
-        return voting.votes_of(voting.dense_rows(self._ranking.scores[None]))
+        return scoring.votes_of(scoring.dense_rows(self._ranking.scores[None]))
 
     def learn(self) -> None:
         self._ranking  # noqa: B018
 
-    def _votes(self, asked: Asked) -> tuple[Matrix, Index]:
-        return voting.dense_rows(np.ones((asked.n_users, 1))), self._index
+    def _votes(self, asked: QueryBatch) -> tuple[Matrix, Index]:
+        return scoring.dense_rows(np.ones((asked.n_users, 1))), self._index
 
     def _best(
-        self, asked: Asked, n: int, skip: runs.Positions, allowed: Array | None, threads: int | None
-    ) -> Best:
+        self, asked: QueryBatch, n: int, skip: ragged.Positions, allowed: Array | None, threads: int | None
+    ) -> TopK:
         return top_unseen(self._ranking, n, skip, allowed)

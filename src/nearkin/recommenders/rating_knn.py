@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.data.arrays import Array, reduce_runs
+from nearkin.core.arrays import Array, reduce_runs
+from nearkin.core.errors import check_choice
+from nearkin.core.matrix import Matrix
 from nearkin.data.baseline import Biases, fit_biases
-from nearkin.data.matrix import Matrix
-from nearkin.errors import check_choice
+from nearkin.ranking.queries import QueryBatch
+from nearkin.ranking.scoring import Reason
 from nearkin.recommenders import averaging
-from nearkin.recommenders.asking import Asked
 from nearkin.recommenders.baseline import user_biases
 from nearkin.recommenders.defaults import Weighting
 from nearkin.recommenders.neighborhood import Neighborhood, histories_of, similar_users
-from nearkin.recommenders.rater import Estimates, Rater
-from nearkin.recommenders.voting import Reason
+from nearkin.recommenders.rating_predictor import Estimates, RatingPredictor
 from nearkin.search.matches import ALL
 from nearkin.search.space import Space
 
@@ -29,7 +29,7 @@ class Levels(NamedTuple):
 
 
 @dataclass(eq=False, kw_only=True)
-class RatingKNN(Neighborhood, Rater):
+class RatingKNN(Neighborhood, RatingPredictor):
     """The similarity-weighted mean of the `k` nearest with a rating, chosen anew for each prediction.
 
     `by` is "user" or "item". `center` says what is averaged: plain ratings (None), or their deviations
@@ -115,7 +115,7 @@ class RatingKNN(Neighborhood, Rater):
     def _deviations_by_item(self) -> Matrix:
         return self._deviations(self.ratings.matrix).T
 
-    def _near(self, asked: Asked, queries: Array) -> averaging.Near:
+    def _near(self, asked: QueryBatch, queries: Array) -> averaging.Near:
         rows, metric = self._compared
         if self.by == "item":
             return averaging.by_similarity(Space.of(rows, metric).of_rows(queries, metric, ALL, self.threads))
@@ -123,7 +123,7 @@ class RatingKNN(Neighborhood, Rater):
         histories = None if few.is_as_fitted else histories_of(few, self.ratings)
         return averaging.by_similarity(similar_users(few, self._compared, histories, ALL, self.threads))
 
-    def _oriented(self, asked: Asked, who: Array, items: Array) -> tuple[Array, Array, Matrix]:
+    def _oriented(self, asked: QueryBatch, who: Array, items: Array) -> tuple[Array, Array, Matrix]:
         """The rows whose neighbors count, the targets, and each target's deviations by row."""
         return (
             (who, items, self._deviations_by_item)
@@ -131,7 +131,7 @@ class RatingKNN(Neighborhood, Rater):
             else (items, who, self._deviations(asked.history))
         )
 
-    def _estimates(self, asked: Asked, who: Array, items: Array) -> Estimates:
+    def _estimates(self, asked: QueryBatch, who: Array, items: Array) -> Estimates:
         is_known = (items >= 0) & (asked.history.sizes[who] > 0)
         means, counts = np.zeros(len(who)), np.zeros(len(who), np.int32)
         means[is_known], counts[is_known] = averaging.weighted_means(
@@ -150,7 +150,7 @@ class RatingKNN(Neighborhood, Rater):
             ratings[has_nothing], sources[has_nothing] = self._overall[0], 2
         return Estimates(ratings, counts, sources)
 
-    def _terms(self, asked: Asked, item: int) -> list[Reason]:
+    def _terms(self, asked: QueryBatch, item: int) -> list[Reason]:
         pair = np.zeros(1, np.int64), np.array([item])
         queries, targets, raters = self._oriented(asked, *pair)
         voters, shares = averaging.shares(self._near(asked, queries), *raters.row(targets[0]), self.k or ALL)

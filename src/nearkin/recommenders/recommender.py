@@ -11,26 +11,28 @@ from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import numpy as np
 
-from nearkin.data import changes, feedback, runs
-from nearkin.data.arrays import Array, arrow_array, offsets_of
-from nearkin.data.features import Features
-from nearkin.data.ids import Id, Ids, encode
-from nearkin.data.matrix import Matrix
+from nearkin.core import ragged
+from nearkin.core.arrays import Array, arrow_array, offsets_of
+from nearkin.core.errors import InputError, check_choice, check_count
+from nearkin.core.ids import Id, Ids, encode
+from nearkin.core.matrix import Matrix
+from nearkin.core.memory import Memory, bytes_in, capped
+from nearkin.core.progress import report
+from nearkin.data import changes, feedback
 from nearkin.data.ratings import Ratings, as_ratings
-from nearkin.engine import Best, Index
-from nearkin.engine.fingerprint import is_ours
-from nearkin.engine.memory import Memory, bytes_in, capped
-from nearkin.errors import InputError, check_choice, check_count
-from nearkin.progress import report
-from nearkin.recommenders import defaults, saving, voting
-from nearkin.recommenders.asking import Asked, fitted_users, listed, one_user
-from nearkin.recommenders.batches import ENTRIES_PER_CELL, TABLE_ROW_BYTES, user_blocks
-from nearkin.recommenders.filters import Filters, ItemColumns, Options, filters_of
-from nearkin.recommenders.lists import lists_for, pool_size
-from nearkin.recommenders.popularity import Ranking, ranking_of
-from nearkin.recommenders.voting import Reason
+from nearkin.engine import Index, TopK
+from nearkin.engine.compiling.fingerprint import is_ours
+from nearkin.features.table import Features
+from nearkin.ranking import scoring
+from nearkin.ranking.batches import ENTRIES_PER_CELL, TABLE_ROW_BYTES, user_blocks
+from nearkin.ranking.filters import Filters, ItemColumns, Options, filters_of
+from nearkin.ranking.lists import lists_for, pool_size
+from nearkin.ranking.popularity import Ranking, ranking_of
+from nearkin.ranking.queries import QueryBatch, fitted_users, listed, one_user
+from nearkin.ranking.scoring import Reason
+from nearkin.recommenders import defaults, saving
+from nearkin.scale.runners import runner_for
 from nearkin.search.graph import Match, matches_in, matches_table, ranks_in
-from nearkin.search.runners import runner_for
 from nearkin.search.space import Space
 from nearkin.search.streams import neighbor_blocks, write_parquet
 
@@ -264,7 +266,7 @@ class Recommender:
         """The data, with any users or items that this recommender knows without ratings."""
         return data
 
-    def _votes(self, asked: Asked) -> tuple[Matrix, Index]:
+    def _votes(self, asked: QueryBatch) -> tuple[Matrix, Index]:
         """The evidence about each user, and the votes that each piece of evidence casts."""
         users, items = self.ratings.user_ids, self.ratings.item_ids
         columns, scores = [], []
@@ -278,23 +280,23 @@ class Recommender:
             columns.append(places[usable])
             scores.append(numbers[usable])
         indptr = offsets_of(np.fromiter(map(len, columns), np.int64))
-        return voting.as_votes(Matrix(indptr, np.concatenate(columns), np.concatenate(scores), len(items)))
+        return scoring.as_votes(Matrix(indptr, np.concatenate(columns), np.concatenate(scores), len(items)))
 
     def _voters(self) -> tuple[Ids | None, str]:
         """The ids of the evidence, if it has any, and what kind of thing it is."""
         return None, self.name
 
     def _best(
-        self, asked: Asked, n: int, skip: runs.Positions, allowed: Array | None, threads: int | None
-    ) -> Best:
-        return voting.elect(*self._votes(asked), n, skip, allowed, threads)
+        self, asked: QueryBatch, n: int, skip: ragged.Positions, allowed: Array | None, threads: int | None
+    ) -> TopK:
+        return scoring.top_items(*self._votes(asked), n, skip, allowed, threads)
 
-    def _reasons(self, asked: Asked, item: int) -> list[Reason]:
-        (voters, amounts), (ids, kind) = voting.contributions(*self._votes(asked), item), self._voters()
+    def _reasons(self, asked: QueryBatch, item: int) -> list[Reason]:
+        (voters, amounts), (ids, kind) = scoring.contributions(*self._votes(asked), item), self._voters()
         named = [None] * len(voters) if ids is None else ids.at(voters)
         return [Reason(id, amount, kind) for id, amount in zip(named, amounts.tolist(), strict=True)]
 
-    def _alike(self, items: Array, n: int) -> Best:
+    def _alike(self, items: Array, n: int) -> TopK:
         """The items most like each of `items`. All scores are positive."""
         rows, metric = self._lookalike
         return Space.of(rows, metric).of_rows(items, metric, n)
@@ -406,7 +408,7 @@ class Recommender:
         """How many scores one user's list of `n` needs at once."""
         return self.ratings.n_items if self._scores_every_item else n
 
-    def _table(self, best: Best, ids: Ids, users: Array) -> Any:
+    def _table(self, best: TopK, ids: Ids, users: Array) -> Any:
         import pyarrow as pa
 
         sources, codes = encode([self.name, FILL])
@@ -420,7 +422,7 @@ class Recommender:
         return pa.Table.from_arrays(columns, ["user", "rank", "item", "score", "source"])
 
 
-def _lists(users: Array, n: int, filters: Filters, threads: int | None, model: Recommender) -> Best:
+def _lists(users: Array, n: int, filters: Filters, threads: int | None, model: Recommender) -> TopK:
     return lists_for(model, fitted_users(model.ratings, users), n, filters, threads)
 
 
@@ -432,7 +434,7 @@ def _revived(model: Recommender, data: Data, stored: Any) -> Recommender:
 
 def features_from(table: Any) -> Features | None:
     if isinstance(table, str | os.PathLike):
-        from nearkin.files import read_features
+        from nearkin.data.files import read_features
 
         return read_features(table)
     return table if table is None or isinstance(table, Features) else Features(table)

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from nearkin import metrics
-from nearkin.data.features import Features
+from nearkin.core.errors import InputError
 from nearkin.data.normalize import NORMALIZERS
 from nearkin.data.ratings import Ratings
-from nearkin.errors import InputError
-from nearkin.files.model_file import read_model, write_model
+from nearkin.features.table import Features
+from nearkin.storage.model_file import read_model, write_model
 
 KINDS: dict[str, Any] = {}
 """Every recommender class that this process has defined. A file can name one, but never import one."""

@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from nearkin.data.arrays import Array
-from nearkin.data.matrix import Matrix
+from nearkin.core.arrays import Array
+from nearkin.core.matrix import Matrix
 from nearkin.metrics.metric import Metric, Pair, Params, State
+from nearkin.ranking.queries import QueryBatch
+from nearkin.ranking.scoring import Reason
 from nearkin.recommenders import averaging
-from nearkin.recommenders.asking import Asked
-from nearkin.recommenders.rater import Estimates, Rater
-from nearkin.recommenders.voting import Reason
+from nearkin.recommenders.rating_predictor import Estimates, RatingPredictor
 from nearkin.search.matches import ALL
 from nearkin.search.space import Space
 
@@ -28,7 +28,7 @@ _MEAN_DIFFERENCE = Metric((0.0,), _add_difference, _per_rater)
 
 
 @dataclass(eq=False, kw_only=True)
-class SlopeOne(Rater):
+class SlopeOne(RatingPredictor):
     """The user's mean, plus the mean over their items of how much higher the target is rated.
 
     With `weighted`, it is the mean of each of their ratings plus that difference, weighted by how many
@@ -58,7 +58,7 @@ class SlopeOne(Rater):
         means = history.row_sums(history.values) / np.maximum(history.sizes, 1)
         return means, history.with_values((history.values - history.per_entry(means)) * self.weighted)
 
-    def _estimates(self, asked: Asked, who: Array, items: Array) -> Estimates:
+    def _estimates(self, asked: QueryBatch, who: Array, items: Array) -> Estimates:
         is_known = (items >= 0) & (asked.history.sizes[who] > 0)
         means, centered = self._centered(asked.history)
         ratings, counts = np.full(len(who), self._mean), np.zeros(len(who), np.int32)
@@ -68,7 +68,7 @@ class SlopeOne(Rater):
         ratings[is_known] = means[who[is_known]] + rises
         return Estimates(ratings, counts, np.where(counts > 0, 0, 2 - is_known))
 
-    def _terms(self, asked: Asked, item: int) -> list[Reason]:
+    def _terms(self, asked: QueryBatch, item: int) -> list[Reason]:
         if not asked.history.n_entries:
             return [Reason(None, self._mean, "global mean")]
         means, centered = self._centered(asked.history)

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data.arrays import offsets_of
-from nearkin.data.ids import Ids
-from nearkin.data.matrix import Matrix
+from nearkin.core.arrays import offsets_of
+from nearkin.core.ids import Ids
+from nearkin.core.matrix import Matrix
 from nearkin.data.ratings import Ratings
-from nearkin.engine import Best
+from nearkin.engine import TopK
+from nearkin.ranking.queries import QueryBatch
 from nearkin.recommenders import defaults
-from nearkin.recommenders.asking import Asked
 from nearkin.recommenders.neighborhood import UserNeighborhood, histories_of, similar_users
 from nearkin.search.matches import ALL
 
@@ -38,11 +38,11 @@ class UserKNN(UserNeighborhood):
     def learn(self) -> None:
         self._compared  # noqa: B018
 
-    def _neighbors(self, asked: Asked) -> Best:
+    def _neighbors(self, asked: QueryBatch) -> TopK:
         histories = None if asked.is_as_fitted else self._weighed(asked)
         return similar_users(asked, self._compared, histories, self.k or ALL, self.threads)
 
-    def _weighed(self, asked: Asked) -> Ratings:
+    def _weighed(self, asked: QueryBatch) -> Ratings:
         histories = histories_of(asked, self.ratings)
         if self.normalize is None:
             return self._weighting(histories).rows

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearkin.core.arrays import Array, arrow_array, arrow_texts, frozen, ranges
+from nearkin.core.ids import Id, Ids
+from nearkin.core.matrix import Matrix
 from nearkin.data import changes
-from nearkin.data.arrays import Array, arrow_array, arrow_texts, frozen, ranges
-from nearkin.data.ids import Id, Ids
-from nearkin.data.matrix import Matrix
 from nearkin.data.ratings import Ratings
-from nearkin.engine import Best
+from nearkin.engine import TopK
 from nearkin.metrics.metric import Metric
 from nearkin.search.space import Space
 from nearkin.search.updates import revised
@@ -24,7 +24,7 @@ class Match(NamedTuple):
     """How many columns the two rows share."""
 
 
-def matches_in(best: Best, query: int, ids: Ids) -> list[Match]:
+def matches_in(best: TopK, query: int, ids: Ids) -> list[Match]:
     span = slice(best.indptr[query], best.indptr[query + 1])
     return list(
         map(Match, ids.at(best.positions[span]), best.scores[span].tolist(), best.overlaps[span].tolist())
@@ -36,7 +36,7 @@ def ranks_in(sizes: Array) -> Array:
     return ranges(np.ones(len(sizes), np.int64), sizes).astype(np.int32)
 
 
-def matches_table(best: Best, ids: Ids, neighbor_ids: Ids, queries: Array) -> Any:
+def matches_table(best: TopK, ids: Ids, neighbor_ids: Ids, queries: Array) -> Any:
     """A long Arrow table of the matches of the rows at the positions `queries`."""
     import pyarrow as pa
 
@@ -69,10 +69,10 @@ class Graph(Mapping[Any, list[Match]]):
     against: Ratings | None
     metric: Metric
     k: int
-    best: Best
+    best: TopK
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "best", Best(*map(frozen, self.best)))
+        object.__setattr__(self, "best", TopK(*map(frozen, self.best)))
 
     @property
     def ids(self) -> Ids:

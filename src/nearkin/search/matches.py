@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 from nearkin import metrics
-from nearkin.data.ids import Id
+from nearkin.core.errors import InputError, check_count
+from nearkin.core.ids import Id
+from nearkin.core.memory import Memory, bytes_in
 from nearkin.data.ratings import Ratings
-from nearkin.engine.memory import Memory, bytes_in
-from nearkin.errors import InputError, check_count
+from nearkin.scale.partitions import Partitions
+from nearkin.scale.runners import runner_for
+from nearkin.scale.tiled import Search
+from nearkin.scale.tiles import in_row_order
 from nearkin.search.graph import Graph, Match, matches_in
-from nearkin.search.partitions import Partitions
-from nearkin.search.runners import runner_for
 from nearkin.search.space import Space, rows_from
-from nearkin.search.tiled import Search
-from nearkin.search.tiles import in_row_order
 
 ALL = 2**31 - 1
 

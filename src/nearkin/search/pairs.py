@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from nearkin import metrics
-from nearkin.data import changes, sources
-from nearkin.data.ids import Id, Ids
+from nearkin.core.errors import InputError
+from nearkin.core.ids import Id, Ids
+from nearkin.data import changes
 from nearkin.data.ratings import Ratings
-from nearkin.engine import Index, Side
+from nearkin.engine import Index, PreparedRows
 from nearkin.engine.plain import scored
-from nearkin.errors import InputError
 from nearkin.metrics.metric import Metric
 from nearkin.metrics.scores import NO_MATCH, ranking_key, rules_of, score_of
+from nearkin.reading import sources
 from nearkin.search.space import Space, rows_from
 
 
@@ -43,7 +44,7 @@ def similarity(
     return _score(x, y, metric, rows.n_items)
 
 
-def _score(x: Side, y: Side, metric: Metric, n_columns: int) -> float | None:
+def _score(x: PreparedRows, y: PreparedRows, metric: Metric, n_columns: int) -> float | None:
     rules = rules_of(metric)
     with np.errstate(all="ignore"):
         for _, pair, score in scored(x, 0, Index.of(y), metric, n_columns, set()):

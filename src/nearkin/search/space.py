@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from nearkin.data import sources
-from nearkin.data.arrays import Array
-from nearkin.data.matrix import Matrix
+from nearkin.core.arrays import Array
+from nearkin.core.errors import InputError
+from nearkin.core.matrix import Matrix
 from nearkin.data.ratings import Ratings, as_ratings
-from nearkin.engine import Best, Index, Side, best_among, best_for
-from nearkin.engine.fingerprint import fingerprint
-from nearkin.engine.parts import facts_of
-from nearkin.errors import InputError
+from nearkin.engine import Index, PreparedRows, TopK, top_k_among, top_k_for
+from nearkin.engine.compiling.fingerprint import fingerprint
+from nearkin.engine.parts import row_stats_of
 from nearkin.metrics.metric import Metric, Params, Prepare
 from nearkin.metrics.rows import Rows, Table, with_norms
+from nearkin.reading import sources
 
 _SPACES_KEPT = 4
 
@@ -57,7 +57,7 @@ class Preparation:
         are_queries: bool,
         places: Array | None = None,
         positions: Array | None = None,
-    ) -> Side:
+    ) -> PreparedRows:
         matrix = source.matrix
         rows = Rows(matrix, table, are_queries, places, positions)
         values, stats = map(np.asarray, self.prepare(rows, self.params))
@@ -70,7 +70,7 @@ class Preparation:
         if not np.isfinite(prepared.extent).all():
             raise InputError("The values that this metric prepared are not all finite.")
         mappings = np.fromiter(source.values(), object, len(source)) if self.with_mappings else None
-        return Side(prepared, facts_of(matrix.sizes, stats), mappings)
+        return PreparedRows(prepared, row_stats_of(matrix.sizes, stats), mappings)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,11 +106,11 @@ class Space:
         return Table(self.rows.matrix, self.rows.is_transposed)
 
     @cached_property
-    def candidates(self) -> Side:
+    def candidates(self) -> PreparedRows:
         return self.preparation.side(self.rows, self.table, are_queries=False)
 
     @cached_property
-    def queries(self) -> Side:
+    def queries(self) -> PreparedRows:
         if self.preparation.symmetric:
             return self.candidates
         return self.preparation.side(self.rows, self.table, are_queries=True)
@@ -119,24 +119,24 @@ class Space:
     def index(self) -> Index:
         return Index.of(self.candidates)
 
-    def among(self, metric: Metric, k: int, threads: int | None = None) -> Best:
+    def among(self, metric: Metric, k: int, threads: int | None = None) -> TopK:
         """The best matches of every row."""
-        return best_among(self.queries, self.index, metric, k, threads)
+        return top_k_among(self.queries, self.index, metric, k, threads)
 
-    def of_rows(self, positions: Array, metric: Metric, k: int, threads: int | None = None) -> Best:
+    def of_rows(self, positions: Array, metric: Metric, k: int, threads: int | None = None) -> TopK:
         """The best matches of some rows."""
-        return best_for(
+        return top_k_for(
             self.queries.take(positions), self.index, metric, k, selves=positions, threads=threads
         )
 
     def of_others(
         self, others: Ratings, metric: Metric, k: int, threads: int | None = None, selves: Array | None = None
-    ) -> Best:
+    ) -> TopK:
         """The best matches of rows from another table, with columns aligned by id."""
         queries, n_columns = self.aligned(others)
-        return best_for(queries, self.index, metric, k, selves=selves, n_columns=n_columns, threads=threads)
+        return top_k_for(queries, self.index, metric, k, selves=selves, n_columns=n_columns, threads=threads)
 
-    def aligned(self, others: Ratings) -> tuple[Side, int]:
+    def aligned(self, others: Ratings) -> tuple[PreparedRows, int]:
         """Other rows as queries in this table's columns, and how many columns both tables have in all.
 
         A column that the table lacks still counts in its row's size and statistic.

@@ -11,17 +11,17 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from nearkin import metrics
-from nearkin.data.arrays import Array
-from nearkin.data.ids import Ids
-from nearkin.engine import Best
-from nearkin.engine.memory import Memory, bytes_in
-from nearkin.errors import InputError
-from nearkin.files.atomic import new_folder, replacing
+from nearkin.core.arrays import Array
+from nearkin.core.errors import InputError
+from nearkin.core.ids import Ids
+from nearkin.core.memory import Memory, bytes_in
+from nearkin.engine import TopK
+from nearkin.scale.partitions import Partitions
+from nearkin.scale.runners import Runner, runner_for
+from nearkin.scale.tiled import Tiled, tiled_partitions
 from nearkin.search.graph import matches_table
 from nearkin.search.matches import count_of, search_of
-from nearkin.search.partitions import Partitions
-from nearkin.search.runners import Runner, runner_for
-from nearkin.search.tiled import Tiled, tiled_partitions
+from nearkin.storage.atomic import new_folder, replacing
 
 _TABLE_ROWS = 2**16
 
@@ -100,16 +100,16 @@ def _planned(
     return search.tiled(runner, keeps=False, in_order=in_order)
 
 
-def _tables(positions: Array, best: Best, ids: tuple[Ids, Ids]) -> Iterator[Any]:
+def _tables(positions: Array, best: TopK, ids: tuple[Ids, Ids]) -> Iterator[Any]:
     """Short tables, since ids as text can take far more room than the lists."""
     cuts = best.indptr.searchsorted(np.arange(_TABLE_ROWS, best.indptr[-1], _TABLE_ROWS))
     for start, stop in pairwise([0, *cuts, len(positions)]):
         offsets = best.indptr[start : stop + 1]
-        part = Best(offsets - offsets[0], *(array[offsets[0] : offsets[-1]] for array in best[1:]))
+        part = TopK(offsets - offsets[0], *(array[offsets[0] : offsets[-1]] for array in best[1:]))
         yield matches_table(part, *ids, positions[start:stop])
 
 
-def _write_part(path: Path, positions: Array, best: Best, ids: tuple[Ids, Ids]) -> None:
+def _write_part(path: Path, positions: Array, best: TopK, ids: tuple[Ids, Ids]) -> None:
     if not path.parent.is_dir():
         raise InputError(f"A worker cannot see the folder {str(path.parent.parent)!r}. All must share it.")
     write_parquet(_tables(positions, best, ids), path)
@@ -117,7 +117,7 @@ def _write_part(path: Path, positions: Array, best: Best, ids: tuple[Ids, Ids]) 
 
 def write_parquet(tables: Iterator[Any], path: str | os.PathLike[str]) -> None:
     """One file from a stream of tables. It takes its name once it is whole."""
-    from nearkin.files.writing import write
+    from nearkin.storage.writing import write
 
     with replacing(path) as temporary, temporary.open("wb") as file:
         write(tables, file, "parquet")

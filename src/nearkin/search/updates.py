@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nearkin.data import runs
-from nearkin.data.arrays import Array
+from nearkin.core import ragged
+from nearkin.core.arrays import Array
 from nearkin.data.ratings import Ratings
-from nearkin.engine import Best, Index, best_for, revise
+from nearkin.engine import Index, TopK, revise, top_k_for
 from nearkin.engine.fold import may_read
 from nearkin.metrics.metric import Metric, flipped
 from nearkin.search.space import Space
@@ -18,8 +18,8 @@ _ALWAYS_WORTH_IT = 4
 
 
 def revised(
-    best: Best, old_rows: Ratings, rows: Ratings, metric: Metric, k: int, threads: int | None
-) -> Best:
+    best: TopK, old_rows: Ratings, rows: Ratings, metric: Metric, k: int, threads: int | None
+) -> TopK:
     """A pair's score depends only on its two prepared rows, so only pairs with a changed row can differ."""
     old, new = Space.of(old_rows, metric), Space.of(rows, metric)
     if (
@@ -41,15 +41,15 @@ def revised(
         offered = new.of_rows(sources, metric, everyone, threads)
     else:
         asked, index = new.candidates.take(sources), Index.of(new.queries)
-        offered = best_for(asked, index, flipped(metric), everyone, selves=sources, threads=threads)
+        offered = top_k_for(asked, index, flipped(metric), everyone, selves=sources, threads=threads)
     stays = np.where((now >= 0) & ~changed[now], now, -1).astype(np.int32)
     arrived = revise.arrivals(best, was, now, offered, changed, k)
     sizes = revise.sizes_after(best, was, stays, arrived, k)
 
     if metric.symmetric:
         stale = np.flatnonzero((sizes < 0) & ~changed)
-        both = runs.stacked([runs.head(offered, k), new.of_rows(stale, metric, k, threads)])
-        fresh = runs.take(both, np.argsort(np.append(sources, stale)))
+        both = ragged.stacked([ragged.head(offered, k), new.of_rows(stale, metric, k, threads)])
+        fresh = ragged.take(both, np.argsort(np.append(sources, stale)))
     else:
         fresh = new.of_rows(np.flatnonzero(sizes < 0), metric, k, threads)
     return revise.merged(best, was, stays, arrived, sizes, fresh)

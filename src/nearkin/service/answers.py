@@ -5,13 +5,13 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from nearkin import metrics
-from nearkin.data.ids import Ids
+from nearkin.core.errors import InputError, UnknownIdError
+from nearkin.core.ids import Ids
 from nearkin.data.normalize import normalizer_of
 from nearkin.data.ratings import Ratings
-from nearkin.errors import InputError, UnknownIdError
-from nearkin.recommenders import Popular, Rater, RatingKNN, Recommender
+from nearkin.ranking.scoring import SECOND_VOTERS, as_records
+from nearkin.recommenders import Popular, RatingKNN, RatingPredictor, Recommender
 from nearkin.recommenders.neighborhood import ItemNeighborhood
-from nearkin.recommenders.voting import SECOND_VOTERS, as_records
 from nearkin.search import top_matches
 from nearkin.service import titles
 from nearkin.service.scale import Scale
@@ -36,7 +36,7 @@ class Answers:
         self._metric = self._limits.pop("metric", "cosine")
         self._normalized = normalizer_of(self._limits.pop("normalize", None))
         self._trusts_model = is_saved and likeness.keys() <= {"threads"}
-        self._raters: WeakKeyDictionary[Recommender, Rater] = WeakKeyDictionary()
+        self._raters: WeakKeyDictionary[Recommender, RatingPredictor] = WeakKeyDictionary()
         self.scale = Scale.of(source)
         info, self._titles = source.item_info, None
         if info is not None and info.title_column:
@@ -131,8 +131,8 @@ class Answers:
             "metrics": [OWN_METRIC, *metrics.CATALOGUE],
         }
 
-    def _rater(self, model: Recommender) -> Rater:
-        if isinstance(model, Rater):
+    def _rater(self, model: Recommender) -> RatingPredictor:
+        if isinstance(model, RatingPredictor):
             return model
         if model not in self._raters:
             self._raters[model] = RatingKNN().fit(model.ratings)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearkin.core.arrays import Array
+from nearkin.core.ids import PLAIN_INTEGER, Ids, encode
 from nearkin.data import changes
-from nearkin.data.arrays import Array
 from nearkin.data.entries import assemble
-from nearkin.data.ids import PLAIN_INTEGER, Ids, encode
 from nearkin.data.ratings import Ratings
 from nearkin.recommenders.recommender import Data
 

@@ -11,8 +11,8 @@ from itertools import chain
 from queue import SimpleQueue
 from typing import TypeVar
 
-from nearkin.errors import InputError, NearkinError
-from nearkin.files.terminal_text import printable
+from nearkin.core.errors import InputError, NearkinError
+from nearkin.core.terminal_text import printable
 from nearkin.recommenders import Popular, Recommender
 from nearkin.service.edits import Edits, Event
 from nearkin.service.store import StorageError, Store

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.types import Send
 
-from nearkin.errors import InputError, UnknownIdError
+from nearkin.core.errors import InputError, UnknownIdError
 from nearkin.service.live import BusyError
 from nearkin.service.store import StorageError
 

@@ -12,7 +12,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from nearkin import __version__
-from nearkin.errors import InputError, UnknownIdError
+from nearkin.core.errors import InputError, UnknownIdError
 from nearkin.service import schemas
 from nearkin.service.answers import Answers
 from nearkin.service.edits import Event

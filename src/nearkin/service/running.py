@@ -11,8 +11,8 @@ from pathlib import Path
 import uvicorn
 from starlette.types import ASGIApp
 
-from nearkin.errors import InputError, NearkinWarning
-from nearkin.progress import report
+from nearkin.core.errors import InputError, NearkinWarning
+from nearkin.core.progress import report
 from nearkin.recommenders import Recommender
 from nearkin.service.answers import Answers
 from nearkin.service.guard import is_loopback

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from nearkin.core.errors import InputError
 from nearkin.data.feedback import usual_top
-from nearkin.errors import InputError
 from nearkin.recommenders import Recommender
 
 _LARGEST_COUNT = 1e15

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictInt
 
-from nearkin.specs import parse_spec
+from nearkin.core.specs import parse_spec
 
 MOST_BODY_BYTES = 4 * 2**20
 MOST_RESULTS = 1_000

@@ -5,7 +5,7 @@ from urllib.parse import unquote_plus
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from nearkin.errors import NearkinError
+from nearkin.core.errors import NearkinError
 from nearkin.service.answers import Answers
 from nearkin.service.live import Live
 from nearkin.service.replies import send_reply

@@ -15,10 +15,10 @@ from pathlib import Path
 
 import xxhash
 
-from nearkin.errors import InputError, NearkinError
-from nearkin.files.atomic import flush_folder
-from nearkin.files.model_file import read_model, write_model
+from nearkin.core.errors import InputError, NearkinError
 from nearkin.service.edits import Edits, Event, digest
+from nearkin.storage.atomic import flush_folder
+from nearkin.storage.model_file import read_model, write_model
 
 LOG, SNAPSHOT = "log.sqlite", "snapshot"
 VERSION = 1

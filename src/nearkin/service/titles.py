@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nearkin.data.arrays import arrow_texts
-from nearkin.data.arrow import numpy_of
+from nearkin.core.arrays import arrow_texts
+from nearkin.reading.arrow import numpy_of
 from nearkin.recommenders import Recommender
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from nearkin.errors import UnknownIdError
+from nearkin.core.errors import UnknownIdError
 from nearkin.recommenders import Recommender
 from nearkin.recommenders.recommender import Data
 from nearkin.service.edits import Edits, Event

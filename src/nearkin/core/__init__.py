@@ -1,0 +1,1 @@
+"""What every other package uses: ids, the sparse matrix, errors, progress and resources."""

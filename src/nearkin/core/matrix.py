@@ -1,0 +1,125 @@
+"""A read-only sparse matrix by rows, in which a stored 0 is an entry like any other."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nearkin.core.arrays import Array, frozen, offsets_of, ranges, reduce_runs
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Row r holds `values[indptr[r]:indptr[r + 1]]`, in the columns that `indices` gives, ascending.
+
+    `indptr` is int64 and `indices` int32. `values` is float32 if it came so, else float64.
+    """
+
+    indptr: Array
+    indices: Array
+    values: Array
+    n_columns: int
+
+    def __post_init__(self) -> None:
+        value_type = np.float32 if self.values.dtype.char == "f" else np.float64
+        vars(self).update(
+            indptr=frozen(self.indptr, np.int64),
+            indices=frozen(self.indices, np.int32),
+            values=frozen(self.values, value_type),
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Matrix, (self.indptr, self.indices, self.values, self.n_columns)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.indptr) - 1
+
+    @property
+    def n_entries(self) -> int:
+        return len(self.indices)
+
+    @cached_property
+    def sizes(self) -> Array:
+        """How many entries each row has."""
+        return frozen(np.diff(self.indptr))
+
+    @cached_property
+    def column_sizes(self) -> Array:
+        """How many entries each column has."""
+        if "T" in vars(self):
+            return self.T.sizes
+        sizes = np.zeros(self.n_columns, np.int64)
+        np.add.at(sizes, self.indices, 1)
+        return frozen(sizes)
+
+    @cached_property
+    def extent(self) -> tuple[float, float]:
+        """The lowest and the highest value; NaN if any value is."""
+        return (float(self.values.min()), float(self.values.max())) if self.n_entries else (0.0, 0.0)
+
+    @cached_property
+    def T(self) -> "Matrix":
+        """The same entries by columns."""
+        return self.adopt_transpose(Matrix(*self.by_columns(self.values), self.n_rows))
+
+    def adopt_transpose(self, flipped: "Matrix") -> "Matrix":
+        """Make each the other's `T`. The way back leads to a twin, since a cycle would be freed late."""
+        vars(self)["T"] = flipped
+        vars(flipped)["T"] = Matrix(self.indptr, self.indices, self.values, self.n_columns)
+        return flipped
+
+    def by_columns(self, per_entry: Array) -> tuple[Array, Array, Array]:
+        """The offsets and row numbers of the transpose, and `per_entry` in its order."""
+        flipped = self.to_scipy(per_entry).tocsc()
+        return flipped.indptr, flipped.indices, flipped.data
+
+    def row(self, position: int) -> tuple[Array, Array]:
+        """One row's columns and values."""
+        span = slice(self.indptr[position], self.indptr[position + 1])
+        return self.indices[span], self.values[span]
+
+    def per_entry(self, per_row: Array) -> Array:
+        """Each row's number, once for each of its entries."""
+        return np.repeat(per_row, self.sizes)
+
+    def entry_rows(self) -> Array:
+        """The row of each entry."""
+        return self.per_entry(np.arange(self.n_rows, dtype=np.int32))
+
+    def row_sums(self, per_entry: Array) -> Array:
+        return reduce_runs(np.add, per_entry, self.indptr)
+
+    def column_sums(self, per_entry: Array) -> Array:
+        return np.bincount(self.indices, per_entry, self.n_columns).astype(np.float64, copy=False)
+
+    def with_values(self, values: Array) -> "Matrix":
+        return self if values is self.values else Matrix(self.indptr, self.indices, values, self.n_columns)
+
+    def between(self, start: int, stop: int) -> "Matrix":
+        """The rows from `start` up to `stop`, without a copy of their entries."""
+        span = slice(self.indptr.item(start), self.indptr.item(stop))
+        return Matrix(
+            self.indptr[start : stop + 1] - span.start, self.indices[span], self.values[span], self.n_columns
+        )
+
+    def take(self, rows: Array) -> "Matrix":
+        """The given rows, in the given order."""
+        starts = self.indptr[rows]
+        sizes = self.indptr[rows + 1] - starts
+        entries = ranges(starts, sizes)
+        return Matrix(offsets_of(sizes), self.indices[entries], self.values[entries], self.n_columns)
+
+    def keep(self, mask: Array) -> "Matrix":
+        """Only the entries where `mask` is true. The shape stays."""
+        return Matrix(offsets_of(mask)[self.indptr], self.indices[mask], self.values[mask], self.n_columns)
+
+    def to_scipy(self, values: Array | None = None) -> Any:
+        """A CSR array that shares this matrix's read-only memory."""
+        from scipy.sparse import csr_array
+
+        # SciPy wants one index type, and would widen `indices` to match 64-bit offsets.
+        indptr = self.indptr.astype(np.int32) if self.n_entries < 2**31 else self.indptr
+        data = self.values if values is None else values
+        return csr_array((data, self.indices, indptr), shape=(self.n_rows, self.n_columns))

@@ -1,0 +1,83 @@
+"""The memory budget, and refusing work that cannot fit in it before it starts."""
+
+import numbers
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+
+from nearkin.core.errors import InputError, NoRoomError
+
+Memory = int | float | str | None
+"""Bytes, or text such as "2GB" or "512 MiB"."""
+
+_ALWAYS_FITS = 2**28
+_DEFAULT_SHARE = 0.75
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_SIZE = re.compile(r"\s*(\d{1,15}\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
+_cap: ContextVar[int | None] = ContextVar("cap", default=None)
+
+
+def bytes_in(memory: Memory) -> int | None:
+    """`memory` in bytes. None stands for the cap in force, if there is one."""
+    if memory is None:
+        return _cap.get()
+    count = 0.0
+    if isinstance(memory, str) and (size := _SIZE.fullmatch(memory)):
+        count = float(size[1]) * (1024 if size[3] else 1000) ** " kmgt".index((size[2] or " ").lower())
+    elif isinstance(memory, numbers.Real):
+        count = float(memory)
+    if not 1000 <= count < 2**63:  # someone who writes 8 does not mean bytes
+        raise InputError(f"memory is a size such as '2GB' or '500MB', not {memory!r}.")
+    return int(count)
+
+
+@contextmanager
+def capped(memory: Memory) -> Iterator[None]:
+    """Make `memory` the budget of all that this thread does in the block."""
+    token = _cap.set(bytes_in(memory))
+    try:
+        yield
+    finally:
+        _cap.reset(token)
+
+
+def budget_for(n_bytes: int, cap: int | None) -> int:
+    """The budget of a job that would like `n_bytes`. A small one does not even ask what is free."""
+    if cap is not None:
+        return cap
+    return _ALWAYS_FITS if n_bytes <= _ALWAYS_FITS else max(_ALWAYS_FITS, int(_free() * _DEFAULT_SHARE))
+
+
+def check_budget(n_bytes: int, budget: int, what: str, advice: str) -> None:
+    if n_bytes > budget:
+        wanted, allowed = spelled(n_bytes), spelled(budget)
+        raise NoRoomError(f"{what} would take about {wanted}, and the memory budget is {allowed}. {advice}")
+
+
+def check_room(n_bytes: int, what: str, advice: str) -> None:
+    """For one allocation, which may take all that is free unless a cap is in force."""
+    if (cap := _cap.get()) is not None:
+        check_budget(n_bytes, cap, what, advice)
+    if n_bytes > _ALWAYS_FITS and n_bytes > (free := _free()):
+        raise NoRoomError(
+            f"{what} would take about {spelled(n_bytes)}, and {spelled(free)} is free. {advice}"
+        )
+
+
+def spelled(n_bytes: int) -> str:
+    size, unit = (1e9, "GB") if n_bytes >= 1e9 else (1e6, "MB") if n_bytes >= 1e6 else (1e3, "kB")
+    return f"{n_bytes / size:,.1f} {unit}"
+
+
+def _free() -> int:
+    """What the machine has left, or less in a container, whose limit psutil does not see."""
+    import psutil
+
+    free = int(psutil.virtual_memory().available)
+    for path in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # there is no such file, or it says "max"
+            limit, used = int(Path(path).read_text()), psutil.Process().memory_info()
+            free = min(free, max(0, limit - used.rss + used.shared))  # mapped files can be paged out
+    return free

@@ -1,0 +1,1 @@
+"""Turning the kernels' Python source into cached machine code."""

@@ -1,0 +1,1 @@
+"""The inner loops, as plain functions over flat arrays."""

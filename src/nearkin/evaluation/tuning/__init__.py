@@ -1,0 +1,1 @@
+"""Searching for the best recommender on held-out data."""

@@ -1,0 +1,1 @@
+"""From scores to lists: filters, fill-in, diversity and batches."""

@@ -1,0 +1,1 @@
+"""File formats. Each gives the cells of a file as one Arrow table."""

@@ -1,0 +1,1 @@
+"""Model files, atomic writes and the writers of results."""
