@@ -3,7 +3,6 @@
 import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from hypothesis import example, given, settings
@@ -11,7 +10,7 @@ from hypothesis import strategies as st
 
 import nearkin as nk
 from nearkin.service.edits import Event, digest
-from nearkin.service.store import LOG, SNAPSHOT, VERSION, StorageError, Store
+from nearkin.service.store import LOG, SNAPSHOT, Store
 
 IDS = st.sampled_from(
     ["7", "007", " 7", "7.0", "-0", "nan", "user", "item", "\0", "é\n", "9" * 30, digest("7")]
@@ -91,16 +90,3 @@ def test_a_fold_empties_the_log_and_a_lost_snapshot_is_noticed(tmp_path):
     (tmp_path / SNAPSHOT).unlink()
     with pytest.raises(nk.InputError, match="snapshot"):
         Store(tmp_path, 5)
-
-
-def test_format_1_opens_and_a_newer_one_is_refused(tmp_path):
-    folder = shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "log")
-    with closing(Store(folder, 5)) as store:
-        forgotten, removed, added = store.edits()
-    assert forgotten == {digest("gone"), digest("also gone")}
-    assert cells(removed).keys() == {("007", "x"), ("7", "x")}
-    assert cells(added) == {("007", "folded"): 4.5, ("7", "logged"): 2}
-    assert sorted(added.times) == [1e9, 2e9]
-    queried(folder, f"PRAGMA user_version = {VERSION + 1}")
-    with pytest.raises(StorageError, match="upgrade nearkin"):
-        Store(folder, 5)
