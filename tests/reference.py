@@ -188,6 +188,14 @@ def tversky(x, y, alpha, beta):
     return n / (n + Fraction(alpha) * (len(x) - n) + Fraction(beta) * (len(y) - n))
 
 
+def confidence(x, y):
+    return Fraction(len(shared(x, y)), len(x))
+
+
+def lift(table, a, b):
+    return confidence(table.rows[a], table.rows[b]) / Fraction(len(table.rows[b]), len(table.columns))
+
+
 def pearson_baseline(table, a, b):
     x, y = table.residuals[a], table.residuals[b]
     score, n = corated_cosine(x, y), len(shared(x, y))
@@ -235,13 +243,13 @@ OF_TWO_ROWS = {
         (euclidean, squared_euclidean, manhattan, chebyshev, minkowski, msd, agreement),
         (pearson, spearman, corated_cosine),
         (dot, cosine, tanimoto, asymmetric_cosine, centered_cosine),
-        (cooccurrence, jaccard, dice, tversky),
+        (cooccurrence, jaccard, dice, tversky, confidence),
     )
     for formula in family
 }
 OF_THE_TABLE = {
     formula.__name__: formula
-    for formula in (pearson_baseline, adjusted_cosine, log_likelihood, degree_weighted, rp3beta)
+    for formula in (pearson_baseline, adjusted_cosine, log_likelihood, lift, degree_weighted, rp3beta)
 }
 
 

@@ -93,3 +93,10 @@ def test_mahouts_log_likelihood(item, score):
     wanted = pytest.approx(score, abs=1e-10)
     assert nk.similarity(item, item + 1, "log_likelihood", within=items) == wanted
     assert reference.similarity_within(reference.Table(items), item, item + 1, "log_likelihood") == wanted
+
+
+@pytest.mark.parametrize(("name", "score"), [("confidence", 0.4016034985), ("lift", 1.5717351405)])
+def test_from_yogurt_to_whole_milk(name, score):
+    """The counts are those of the Groceries data (Hahsler et al. 2006): 551 of 9,835 baskets hold both."""
+    items = {"yogurt": set(range(1372)), "milk": set(range(821, 3334)), "other": set(range(9835))}
+    assert nk.similarity("yogurt", "milk", name, within=items) == pytest.approx(score, abs=1e-10)

@@ -7,6 +7,20 @@ from typing import Any
 import numpy as np
 
 from nearkin.core.arrays import Array, frozen, offsets_of, ranges, reduce_runs
+from nearkin.core.errors import InputError
+
+
+def check_structure(indptr: Array, indices: Array, values: Array, n_columns: int) -> None:
+    """Refuse arrays that make no compressed sparse matrix. It takes one pass over the indices."""
+    if any(array.ndim != 1 for array in (indptr, indices, values)) or len(indices) != len(values):
+        raise InputError("The sparse matrix is damaged: it does not have one value for each index.")
+    if not len(indptr) or indptr[0] != 0 or indptr[-1] != len(indices) or (indptr[1:] < indptr[:-1]).any():
+        raise InputError("The sparse matrix is damaged: its offsets do not rise from 0 to its last entry.")
+    if not 0 <= n_columns < 2**31:
+        raise InputError(f"A sparse matrix has at most {2**31 - 1:,} columns, not {n_columns:,}.")
+    if len(indices) and indices.view(f"u{indices.itemsize}").max() >= n_columns:  # negatives wrap around
+        wrong = indices[(indices < 0) | (indices >= n_columns)][0]
+        raise InputError(f"The sparse matrix is damaged: it has index {wrong}, outside 0 to {n_columns - 1}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +42,20 @@ class Matrix:
             indices=frozen(self.indices, np.int32),
             values=frozen(self.values, value_type),
         )
+
+    @classmethod
+    def of_ones(cls, indptr: Array, indices: Array, n_columns: int) -> "Matrix":
+        """Lists of positions, as a matrix whose every entry is 1."""
+        return cls(indptr, indices, np.ones(len(indices), np.float32), n_columns)
+
+    def checked(self) -> "Matrix":
+        """This matrix, if its offsets and indices stay within bounds. Kernels follow them without looking.
+
+        Call it on every matrix whose arrays come from outside. Indices wider than 32 bits must be
+        checked before they are narrowed, with `check_structure`.
+        """
+        check_structure(self.indptr, self.indices, self.values, self.n_columns)
+        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Matrix, (self.indptr, self.indices, self.values, self.n_columns)

@@ -9,7 +9,6 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from nearkin.engine.compiling.fingerprint import fingerprint, is_fixed
-from nearkin.metrics.correlations import pearson
 from nearkin.metrics.metric import Metric, Pair, Params, State, add_product, keep
 from nearkin.metrics.scores import Rules, rules_of
 
@@ -46,7 +45,7 @@ def _times_stat(state: State, pair: Pair, params: Params) -> float:
     return state[0] * pair.y_stat
 
 
-TOTAL = Metric((-0.0,), add_product, _times_stat)
+TOTAL = Metric((-0.0,), add_product, _times_stat, reads=("y_stat",))
 """Σxy times the candidate's statistic, for callers who need no overlap: it may be reported as 1.
 
 Adding to -0.0 changes its bits, so scatter can tell who was met without counting.
@@ -78,12 +77,8 @@ class Fold:
 
     @property
     def n_sums(self) -> int:
-        """How many of Σx, Σy, Σx², Σy² and Σxy, from the last, can stand for the end of the state.
-
-        Where its sums are exact, Pearson has the same bits with or without their shift.
-        """
-        is_pearson = (self.metric.step, self.metric.finish) == (pearson.step, pearson.finish)
-        return 5 if is_pearson and self.metric.symmetric else int(self.sums_products)
+        """How many of Σx, Σy, Σx², Σy² and Σxy, from the last, can stand for the end of the state."""
+        return 5 if self.metric.from_sums and self.metric.symmetric else int(self.sums_products)
 
     @cached_property
     def counts_only(self) -> bool:
@@ -107,7 +102,7 @@ class Fold:
             "COUNTS_ONLY": self.counts_only,
             "N_SUMS": self.n_sums,
             "ONLY_TOTALS": metric.finish is _times_stat and not self.counts_only,
-            "READS_SIZES": may_read(metric, "y_size"),
+            "READS_SIZES": "y_size" in metric.reads,
         }
 
     @cached_property
@@ -137,8 +132,7 @@ def _functions(metric: Metric) -> tuple[Any, ...]:
 
 def may_read(metric: Metric, field: str) -> bool:
     """Whether a field of `pair` may enter the score. Of a user's own code we cannot tell."""
-    functions = [metric.finish] if metric.admits is None else [metric.finish, metric.admits]
-    return any(not is_fixed(one) or field in one.__code__.co_names for one in functions)
+    return field in metric.reads
 
 
 def _from_overlap(finish_sum: Any) -> Any:

@@ -9,6 +9,7 @@ from nearkin.core.arrays import Array, frozen, offsets_of
 from nearkin.core.errors import warn
 from nearkin.core.matrix import Matrix
 from nearkin.core.ragged import Positions
+from nearkin.core.resources import Resources
 from nearkin.core.threads import thread_count
 from nearkin.engine import plan
 from nearkin.engine.compiling.compiler import CannotCompileError, call
@@ -18,7 +19,7 @@ from nearkin.engine.parts import Index, PreparedRows, TopK, sparse_of
 from nearkin.engine.plain import plain_top_k
 from nearkin.engine.run_panel import Task, by_size, has_one_sum, sweep_among, sweep_for
 from nearkin.engine.run_scatter import postings_of, scatter_all, scatter_one, work_of
-from nearkin.engine.storage import storages
+from nearkin.engine.storage import storages_within
 from nearkin.metrics.metric import Metric
 
 _SLOW_STEPS = 200_000
@@ -26,13 +27,14 @@ _FEWEST_FOR_A_PANEL = 8
 
 
 def top_k_among(
-    queries: PreparedRows, index: Index, metric: Metric, k: int, threads: int | None = None
+    queries: PreparedRows, index: Index, metric: Metric, k: int, resources: Resources | int | None = None
 ) -> TopK:
     """Each row's best `k` other rows. `queries` are the rows of `index`, prepared as queries."""
+    resources = resources if isinstance(resources, Resources) else Resources(resources)
     n, n_columns = index.n_rows, queries.matrix.n_columns
     skip = np.arange(n + 1), np.arange(n, dtype=np.int32)
     k = max(1, min(k, n - 1))
-    compiled = partial(_among, queries, index, _fold(metric, queries, index), k, skip, thread_count(threads))
+    compiled = partial(_among, queries, index, _fold(metric, queries, index), k, skip, resources)
     return _compiled_or_plain(compiled, queries, index, metric, k, n_columns, skip)
 
 
@@ -43,9 +45,10 @@ def top_k_for(
     k: int,
     *,
     selves: Array | None = None,
-    skip: Positions | None = None,
+    skip: Matrix | Positions | None = None,
     n_columns: int | None = None,
     threads: int | None = None,
+    resources: Resources | None = None,
 ) -> TopK:
     """Each query's best `k` candidates.
 
@@ -57,10 +60,12 @@ def top_k_for(
         selves = np.full(queries.matrix.n_rows, -1) if selves is None else selves
         skipped = offsets_of(selves >= 0), selves[selves >= 0].astype(np.int32)
     else:
-        selves, skipped = None, skip
+        selves, skipped = None, (skip.indptr, skip.indices) if isinstance(skip, Matrix) else skip
     k = max(1, min(k, index.n_rows))
     fold = _fold(metric, queries, index)
-    compiled = partial(_for, queries, index, fold, k, selves, skipped, n_columns, threads)
+    compiled = partial(
+        _for, queries, index, fold, k, selves, skipped, n_columns, resources or Resources(threads)
+    )
     return _compiled_or_plain(compiled, queries, index, metric, k, n_columns, skipped)
 
 
@@ -105,13 +110,15 @@ def _column_sizes(matrix: Matrix, order: Array) -> tuple[Array, Array]:
 
 
 def _among(
-    queries: PreparedRows, index: Index, fold: Fold, k: int, skip: tuple[Array, Array], threads: int
+    queries: PreparedRows, index: Index, fold: Fold, k: int, skip: tuple[Array, Array], resources: Resources
 ) -> TopK:
-    matrix = index.stored
+    matrix, threads = index.stored, thread_count(resources.threads)
     order = by_size(matrix.sizes)
     column_sizes, meetings = _column_sizes(matrix, order)
     head, listed, tail = 0, None, np.arange(matrix.n_rows)
-    if plan.is_worth_a_panel(meetings.item(0)) and (choices := storages(fold, queries.matrix, matrix)):
+    if plan.is_worth_a_panel(meetings.item(0)) and (
+        choices := storages_within(resources, k, fold, queries.matrix, matrix)
+    ):
         passes = 1 if has_one_sum(fold, queries.matrix, matrix, choices) else 2
         per_entry = plan.entry_cost(fold, choices[0].column_bytes, matrix.n_columns)
         head = plan.head_among(matrix.sizes[order], meetings, k, fold, per_entry, passes)
@@ -136,16 +143,20 @@ def _for(
     selves: Array | None,
     skip: tuple[Array, Array],
     n_columns: int,
-    threads: int | None,
+    resources: Resources,
 ) -> TopK:
     matrix, listed = queries.matrix, None
     if matrix.n_rows == 1 and not plan.is_forced():
         return scatter_one(queries, index, skip, fold, k, n_columns)
-    threads = thread_count(threads)
+    threads = thread_count(resources.threads)
     work = work_of(matrix, np.arange(matrix.n_rows), index.column_sizes)
     may_sweep = index.rows is not None and matrix.n_rows >= _FEWEST_FOR_A_PANEL
     may_sweep = may_sweep and plan.is_worth_a_panel(int(work.sum()))
-    if selves is not None and may_sweep and (choices := storages(fold, matrix, index.stored)):
+    if (
+        selves is not None
+        and may_sweep
+        and (choices := storages_within(resources, k, fold, matrix, index.stored))
+    ):
         order = np.argsort(-work, kind="stable")
         per_entry = plan.entry_cost(fold, choices[0].column_bytes, matrix.n_columns)
         if head := plan.head_for(work[order], index.n_rows, index.stored.n_entries, k, fold, per_entry):

@@ -6,7 +6,8 @@ import numpy as np
 
 from nearkin.core.arrays import Array, frozen, offsets_of
 from nearkin.core.matrix import Matrix
-from nearkin.core.threads import share_out
+from nearkin.core.resources import Resources
+from nearkin.core.threads import share_out, thread_count
 from nearkin.engine import plan
 from nearkin.engine.compiling.compiler import call, kernel
 from nearkin.engine.fold import Fold
@@ -16,6 +17,7 @@ from nearkin.engine.parts import Sparse, sparse_of
 
 _MOST_UNITS = 32  # so that 64 products fit in 16 bits
 _MOST_EXACT_OVERLAP = 2**21  # so that a product of two sums fits in 53 bits
+_MATCH_BYTES, _ENTRY_BYTES = 40, 48
 _SAMPLE = 512
 _CACHED_COLUMNS = 1024  # a float64 panel of so many stays in the cache, and needs no conversion
 _MOST_PANEL_BYTES = 2**28
@@ -63,6 +65,19 @@ def storages(fold: Fold, laid: Matrix, streamed: Matrix) -> list[Storage]:
     """
     found = [] if fold.metric.on_shared else _proposed(fold, laid, streamed)
     return found if found and found[0].column_bytes * laid.n_columns <= _MOST_PANEL_BYTES else []
+
+
+def storages_within(
+    resources: Resources, k: int, fold: Fold, laid: Matrix, streamed: Matrix
+) -> list[Storage]:
+    """`storages`, or none if the panels, their lists and the copied rows would pass the memory budget."""
+    choices = storages(fold, laid, streamed)
+    if not choices or resources.memory is None:
+        return choices
+    n_rows, n_entries = laid.n_rows + streamed.n_rows, laid.n_entries + streamed.n_entries
+    panels = thread_count(resources.threads) * laid.n_columns * choices[0].column_bytes
+    needed = panels + n_rows * min(k, n_rows) * _MATCH_BYTES + n_entries * _ENTRY_BYTES
+    return choices if needed <= resources.memory else []
 
 
 def _proposed(fold: Fold, *matrices: Matrix) -> list[Storage]:

@@ -23,7 +23,7 @@ from nearkin.metrics.products import (
     tanimoto,
 )
 from nearkin.metrics.rows import Rows
-from nearkin.metrics.sets import cooccurrence, dice, jaccard, log_likelihood, tversky
+from nearkin.metrics.sets import confidence, cooccurrence, dice, jaccard, lift, log_likelihood, tversky
 
 NAMES = tuple(CATALOGUE)
 
@@ -39,6 +39,7 @@ __all__ = [
     "asymmetric_cosine",
     "centered_cosine",
     "chebyshev",
+    "confidence",
     "cooccurrence",
     "corated_cosine",
     "cosine",
@@ -48,6 +49,7 @@ __all__ = [
     "euclidean",
     "get",
     "jaccard",
+    "lift",
     "log_likelihood",
     "manhattan",
     "minkowski",

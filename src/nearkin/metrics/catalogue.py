@@ -50,10 +50,12 @@ def fixed(name: str, doc: str | None, metric: Metric) -> Metric:
     return entered
 
 
-def finishing(start: State, step: Step, **options: Any) -> Callable[[Finish], Metric]:
+def finishing(
+    start: State, step: Step, reads: tuple[str, ...] = (), **options: Any
+) -> Callable[[Finish], Metric]:
     """Enter the symmetric metric that the decorated `finish` completes, under that function's name."""
     return lambda finish: fixed(
-        finish.__name__, finish.__doc__, Metric(start, step, finish, symmetric=True, **options)
+        finish.__name__, finish.__doc__, Metric(start, step, finish, symmetric=True, reads=reads, **options)
     )
 
 

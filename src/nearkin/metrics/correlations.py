@@ -35,7 +35,11 @@ def add_moments(state: State, x: float, y: float, params: Params) -> State:
 
 
 @finishing(
-    (math.nan, math.nan, 0, 0, 0, 0, 0), add_shifted_moments, prepare=scale_free, bounds=MINUS_ONE_TO_ONE
+    (math.nan, math.nan, 0, 0, 0, 0, 0),
+    add_shifted_moments,
+    prepare=scale_free,
+    bounds=MINUS_ONE_TO_ONE,
+    from_sums=True,
 )
 def pearson(state: State, pair: Pair, params: Params) -> float:
     """The correlation over shared columns, with means taken over those columns.

@@ -26,7 +26,7 @@ def count_equal(state: State, x: float, y: float, params: Params) -> State:
     return (state[0] + 1.0 if x == y else state[0],)
 
 
-@finishing((0.0,), add_square, bounds=ZERO_TO_ONE)
+@finishing((0.0,), add_square, bounds=ZERO_TO_ONE, geometry="distance")
 def euclidean(state: State, pair: Pair, params: Params) -> float:
     """1 / (1 + sqrt(Σd²)) over shared columns.
 
@@ -35,7 +35,7 @@ def euclidean(state: State, pair: Pair, params: Params) -> float:
     return 1 / (1 + np.sqrt(state[0]))  # type: ignore[no-any-return]
 
 
-@finishing((0.0,), add_square, bounds=ZERO_TO_ONE)
+@finishing((0.0,), add_square, bounds=ZERO_TO_ONE, geometry="distance")
 def squared_euclidean(state: State, pair: Pair, params: Params) -> float:
     """1 / (1 + Σd²) over shared columns.
 
@@ -62,7 +62,7 @@ def chebyshev(state: State, pair: Pair, params: Params) -> float:
     return 1 / (1 + state[0])
 
 
-@finishing((0.0,), add_square, bounds=ZERO_TO_ONE)
+@finishing((0.0,), add_square, bounds=ZERO_TO_ONE, geometry="distance")
 def msd(state: State, pair: Pair, params: Params) -> float:
     """1 / (1 + Σd²/n) over shared columns.
 
@@ -109,5 +109,7 @@ def minkowski(p: float = 3.0) -> Metric:
     if special := {1.0: manhattan, 2.0: euclidean, math.inf: chebyshev}.get(p):
         return special
     if p.is_integer() and p <= 8:  # so low a power overflows only past a gap of 1e38
-        return Metric((0.0,), add_whole_power, whole_root, (p,), symmetric=True, bounds=ZERO_TO_ONE)
-    return Metric((0.0, 0.0), add_scaled_power, scaled_root, (p,), symmetric=True, bounds=ZERO_TO_ONE)
+        return Metric((0.0,), add_whole_power, whole_root, (p,), symmetric=True, bounds=ZERO_TO_ONE, reads=())
+    return Metric(
+        (0.0, 0.0), add_scaled_power, scaled_root, (p,), symmetric=True, bounds=ZERO_TO_ONE, reads=()
+    )

@@ -5,10 +5,10 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from nearkin.core.arrays import Array
-from nearkin.core.errors import InputError, check_count, check_number
+from nearkin.core.errors import InputError, check_choice, check_count, check_number
 from nearkin.metrics.rows import Prepared, Rows
 
 State = tuple[float, ...]
@@ -26,6 +26,9 @@ class Pair(NamedTuple):
     y_stat: float
     columns: float
 
+
+STATS = ("x_stat", "y_stat")
+SIZES = ("x_size", "y_size")
 
 Step = Callable[[State, float, float, Params], State]
 Finish = Callable[[State, Pair, Params], float]
@@ -82,6 +85,17 @@ class Metric:
     """Set for a plain `metric=f`. Its result takes the place of the folded state."""
     name: str | None = field(default=None, compare=False)
     """The catalogue's spelling, such as "minkowski:p=3.0"; None for a user's own metric."""
+    reads: tuple[str, ...] = Pair._fields
+    """The fields of `pair`, beside `overlap`, that `finish` and `admits` may read."""
+    from_sums: bool = False
+    """A promise that the last five numbers of the state may be Σx, Σy, Σx², Σy² and Σxy, where those are
+    exact, with the same score. `finish` must not read the rest."""
+    geometry: Literal["dot", "cosine", "distance"] | None = None
+    """A promise about the score of the prepared values, which lets bounds choose candidates.
+
+    "dot": it is Σxy. "cosine": it is Σxy / (‖x‖ ‖y‖), and the rows' statistics are those norms. "distance":
+    the state is (Σ(x - y)²,), and `finish` never rises with it, reads only the overlap, and takes arrays too.
+    """
 
     def __post_init__(self) -> None:
         for name in ("start", "params"):
@@ -92,6 +106,12 @@ class Metric:
                 raise InputError(
                     f"A metric's {name} is a tuple of numbers, such as (0.0,), not {given!r}."
                 ) from error
+        object.__setattr__(self, "reads", tuple(self.reads))
+        for name in self.reads:
+            check_choice("Each of a metric's reads", name, Pair._fields)
+        check_choice("geometry", self.geometry, (None, "dot", "cosine", "distance"))
+        if self.from_sums and len(self.start) < 5:
+            raise InputError("A metric with from_sums has a state of at least five numbers.")
         _check_takes("step", self.step, "state", "x", "y", "params")
         _check_takes("finish", self.finish, "state", "pair", "params")
 
@@ -99,7 +119,7 @@ class Metric:
     def from_function(cls, function: Callable[[Array, Array], float], symmetric: bool = False) -> "Metric":
         """A metric from `function(x, y)`, which gets the shared ratings as two float64 arrays."""
         _check_takes("function", function, "x", "y")
-        return cls((0.0,), keep, first, symmetric=symmetric, on_shared=function)
+        return cls((0.0,), keep, first, symmetric=symmetric, on_shared=function, reads=())
 
     @classmethod
     def from_rows(
@@ -107,7 +127,7 @@ class Metric:
     ) -> "Metric":
         """A metric from `function(a, b)`, which gets two whole rows as mappings. It is never compiled."""
         _check_takes("function", function, "a", "b")
-        return cls((0.0,), keep, first, on_rows=function)
+        return cls((0.0,), keep, first, on_rows=function, reads=())
 
     def limited(
         self, min_overlap: int | None = None, shrink: float | None = None, min_score: float | None = None
@@ -150,6 +170,8 @@ def flipped(metric: Metric) -> Metric:
         on_shared=on_shared and (lambda x, y: on_shared(y, x)),
         on_rows=on_rows and (lambda a, b: on_rows(b, a)),
         name=None,
+        reads=tuple(name.translate(str.maketrans("xy", "yx")) for name in metric.reads),
+        from_sums=False,
     )
 
 

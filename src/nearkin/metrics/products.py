@@ -7,7 +7,7 @@ import numpy as np
 from nearkin.core.arrays import reduce_runs
 from nearkin.core.errors import InputError, check_number
 from nearkin.metrics.catalogue import MINUS_ONE_TO_ONE, family, finishing
-from nearkin.metrics.metric import Metric, Pair, Params, State, add_product
+from nearkin.metrics.metric import STATS, Metric, Pair, Params, State, add_product
 from nearkin.metrics.numerics import snapped
 from nearkin.metrics.rows import Prepared, Rows, in_safe_range, norms, scale_free
 
@@ -24,7 +24,7 @@ def unless_overflowed(score: float) -> float:
     return score if abs(score) < math.inf else math.nan
 
 
-@finishing((0.0,), add_product)
+@finishing((0.0,), add_product, geometry="dot")
 def dot(state: State, pair: Pair, params: Params) -> float:
     """Σxy.
 
@@ -33,7 +33,7 @@ def dot(state: State, pair: Pair, params: Params) -> float:
     return unless_overflowed(state[0])
 
 
-@finishing((0.0,), add_product, prepare=scale_free, bounds=MINUS_ONE_TO_ONE)
+@finishing((0.0,), add_product, STATS, prepare=scale_free, bounds=MINUS_ONE_TO_ONE, geometry="cosine")
 def cosine(state: State, pair: Pair, params: Params) -> float:
     """Σxy / (‖x‖ ‖y‖) over whole rows.
 
@@ -42,7 +42,7 @@ def cosine(state: State, pair: Pair, params: Params) -> float:
     return over_norms(state, pair)
 
 
-@finishing((0.0,), add_product, bounds=(-1 / 3, 1.0))
+@finishing((0.0,), add_product, STATS, bounds=(-1 / 3, 1.0))
 def tanimoto(state: State, pair: Pair, params: Params) -> float:
     """Σxy / (‖x‖² + ‖y‖² - Σxy) over whole rows.
 
@@ -64,7 +64,7 @@ def less_column_means(rows: Rows, params: Params) -> Prepared:
     return in_safe_range(rows.matrix.with_values(rises - rows.of_column(rows.table.column_rises, 0.0)))
 
 
-@finishing((0.0,), add_product, prepare=less_row_means, bounds=MINUS_ONE_TO_ONE)
+@finishing((0.0,), add_product, STATS, prepare=less_row_means, bounds=MINUS_ONE_TO_ONE, geometry="cosine")
 def centered_cosine(state: State, pair: Pair, params: Params) -> float:
     """cosine after taking off each row's mean.
 
@@ -73,7 +73,15 @@ def centered_cosine(state: State, pair: Pair, params: Params) -> float:
     return snapped(over_norms(state, pair))
 
 
-@finishing((0.0,), add_product, prepare=less_column_means, needs_table=True, bounds=MINUS_ONE_TO_ONE)
+@finishing(
+    (0.0,),
+    add_product,
+    STATS,
+    prepare=less_column_means,
+    needs_table=True,
+    bounds=MINUS_ONE_TO_ONE,
+    geometry="cosine",
+)
 def adjusted_cosine(state: State, pair: Pair, params: Params) -> float:
     """cosine after taking off each column's mean.
 
@@ -94,7 +102,9 @@ def asymmetric_cosine(alpha: float = 0.5) -> Metric:
     Clicks, with a dial: a higher alpha favors popular candidates.
     """
     alpha = check_number("alpha", alpha, 0, 1)
-    return Metric((0.0,), add_product, over_stats, (alpha,), with_norm_powers, symmetric=alpha == 0.5)
+    return Metric(
+        (0.0,), add_product, over_stats, (alpha,), with_norm_powers, symmetric=alpha == 0.5, reads=STATS
+    )
 
 
 def over_degrees(rows: Rows, params: Params) -> Prepared:
@@ -113,7 +123,9 @@ def degree_weighted(a: float = 0.5, b: float = 0.5, g: float = 1.0, damping: flo
     """
     powers = (check_number(name, value, 0, 8) for name, value in (("a", a), ("b", b), ("g", g)))
     params = (*powers, check_number("damping", damping, 0, 1e9))
-    return Metric((0.0,), add_product, over_stats, params, over_degrees, symmetric=a == b, needs_table=True)
+    return Metric(
+        (0.0,), add_product, over_stats, params, over_degrees, symmetric=a == b, needs_table=True, reads=STATS
+    )
 
 
 def as_walk(rows: Rows, params: Params) -> Prepared:
@@ -133,4 +145,4 @@ def rp3beta(alpha: float = 1.0, beta: float = 0.5) -> Metric:
     Recommending by a random walk, with popular items held back by beta.
     """
     params = check_number("alpha", alpha, 0, 8), check_number("beta", beta, 0, 8)
-    return Metric((0.0,), add_product, over_stats, params, as_walk, needs_table=True)
+    return Metric((0.0,), add_product, over_stats, params, as_walk, needs_table=True, reads=STATS)
