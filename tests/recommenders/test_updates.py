@@ -77,7 +77,7 @@ def test_a_graph_of_items_takes_user_first():
 
 def test_one_rating_does_not_search_everything(monkeypatch):
     graph = nk.neighbors(next(walk(0, 0)), 3)
-    monkeypatch.setattr(Space, "among", None)
+    monkeypatch.setattr(Space, "top_k", None)
     assert graph.updated(add=[(7, "i1", 2.0)]).rows[7]["i1"] == 2
 
 

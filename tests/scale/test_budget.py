@@ -28,13 +28,31 @@ def test_a_bad_size_is_named(given):
         nk.neighbors(stars(), memory=given)
 
 
-def test_a_container_limit_lowers_the_default(tmp_path, monkeypatch):
-    (tmp_path / "none").write_text("max\n")
-    (tmp_path / "low").write_text("1000\n")
-    monkeypatch.setattr(memory, "_CONTAINER_LIMITS", [tmp_path / "none", tmp_path / "absent"])
+@pytest.mark.parametrize(
+    ("line", "limit"),
+    [
+        ("0::/", "memory.max"),
+        ("0::/pod/box", "pod/box/memory.max"),
+        ("0::/pod/box", "pod/memory.max"),
+        ("4:cpu,memory:/pod/box", "memory/pod/memory.limit_in_bytes"),
+        ("4:memory:/seen/from/the/host", "memory/memory.limit_in_bytes"),
+    ],
+)
+def test_a_container_limit_lowers_the_default(line, limit, tmp_path, monkeypatch):
+    (tmp_path / "own").write_text(f"7:pids:/other\n{line}\n")
+    monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(memory, "_CGROUP_ROOT", tmp_path)
+    (tmp_path / limit).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / limit).write_text("max\n")
     assert memory._free() > 10**6
-    monkeypatch.setattr(memory, "_CONTAINER_LIMITS", [tmp_path / "low"])
+    (tmp_path / limit).write_text("1000\n")
     assert memory._free() == 0
+
+
+def test_a_budget_that_would_mean_thousands_of_tiny_tiles_is_refused(tiles_run):
+    with pytest.raises(nk.InputError, match=r"Even in tiles.* 1\d\.\d MB.*Raise memory="):
+        nk.neighbors(np.ones((1025, 2100), np.float32), 10, memory="3MB")
+    assert not tiles_run
 
 
 @pytest.mark.parametrize("metric", ["cosine", "adjusted_cosine"])
@@ -73,11 +91,12 @@ def mapped(matrix, folder):
     return sparse.csr_array(tuple(np.load(folder / f"{name}.npy", "r") for name in names), matrix.shape)
 
 
+@pytest.mark.slow
 def test_a_mapped_matrix_is_not_copied(tmp_path):
-    held = stars(1500, 4000, 3_000_000)
+    held = stars(3000, 4000, 3_500_000)
     matrix = mapped(held, tmp_path)
-    graph, peak = peak_of(lambda: nk.neighbors(matrix, 5, threads=1, memory="7MB"))
-    assert peak < 7e6 < matrix.indices.nbytes
+    graph, peak = peak_of(lambda: nk.neighbors(matrix, 5, threads=1, memory="9MB"))
+    assert peak < 9e6 < matrix.indices.nbytes
     assert np.shares_memory(graph.rows.matrix.values, matrix.data)
     assert np.shares_memory(graph.rows.matrix.indices, matrix.indices)
     assert_same_bits(graph, nk.neighbors(held, 5))

@@ -5,22 +5,22 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from nearkin.core.errors import InputError, NoRoomError
+from nearkin.core.errors import InputError, NoRoomError, Option
 
 Memory = int | float | str | None
 """Bytes, or text such as "2GB" or "512 MiB"."""
 
 _ALWAYS_FITS = 2**28
 _DEFAULT_SHARE = 0.75
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _SIZE = re.compile(r"\s*(\d{1,15}\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 _cap: ContextVar[int | None] = ContextVar("cap", default=None)
 
 
 def bytes_in(memory: Memory) -> int | None:
-    """`memory` in bytes. None stands for the cap in force, if there is one."""
+    """Turn a size such as "2GB" into bytes. None stays None."""
     if memory is None:
         return _cap.get()
     count = 0.0
@@ -44,40 +44,60 @@ def capped(memory: Memory) -> Iterator[None]:
 
 
 def budget_for(n_bytes: int, cap: int | None) -> int:
-    """The budget of a job that would like `n_bytes`. A small one does not even ask what is free."""
+    """The budget of a job that would like `n_bytes`: the caller's `cap`, or else most of what is free.
+
+    A small job does not ask what is free, which would take longer than the job.
+    """
     if cap is not None:
         return cap
     return _ALWAYS_FITS if n_bytes <= _ALWAYS_FITS else max(_ALWAYS_FITS, int(_free() * _DEFAULT_SHARE))
 
 
-def check_budget(n_bytes: int, budget: int, what: str, advice: str) -> None:
+def check_budget(n_bytes: int, budget: int, what: str, *advice: str | Option) -> None:
+    """Refuse `what` if it needs more than `budget` bytes."""
     if n_bytes > budget:
         wanted, allowed = spelled(n_bytes), spelled(budget)
-        raise NoRoomError(f"{what} would take about {wanted}, and the memory budget is {allowed}. {advice}")
+        raise NoRoomError(f"{what} would take about {wanted}, and the memory budget is {allowed}. ", *advice)
 
 
-def check_room(n_bytes: int, what: str, advice: str) -> None:
-    """For one allocation, which may take all that is free unless a cap is in force."""
-    if (cap := _cap.get()) is not None:
-        check_budget(n_bytes, cap, what, advice)
+def check_room(n_bytes: int, what: str, *advice: str | Option, budget: int | None = None) -> None:
+    """Refuse one allocation that needs more than is free, or than the caller's `budget`."""
+    if (budget := budget or _cap.get()) is not None:
+        check_budget(n_bytes, budget, what, *advice)
     if n_bytes > _ALWAYS_FITS and n_bytes > (free := _free()):
         raise NoRoomError(
-            f"{what} would take about {spelled(n_bytes)}, and {spelled(free)} is free. {advice}"
+            f"{what} would take about {spelled(n_bytes)}, and {spelled(free)} is free. ", *advice
         )
 
 
 def spelled(n_bytes: int) -> str:
+    """A size as people write it, such as "1.5 GB"."""
     size, unit = (1e9, "GB") if n_bytes >= 1e9 else (1e6, "MB") if n_bytes >= 1e6 else (1e3, "kB")
     return f"{n_bytes / size:,.1f} {unit}"
 
 
 def _free() -> int:
-    """What the machine has left, or less in a container, whose limit psutil does not see."""
+    """The bytes that the machine has left, or fewer under a container's limit, which psutil does not see."""
     import psutil
 
     free = int(psutil.virtual_memory().available)
-    for path in _CONTAINER_LIMITS:
+    for path in _limit_files():
         with suppress(OSError, ValueError):  # there is no such file, or it says "max"
-            limit, used = int(Path(path).read_text()), psutil.Process().memory_info()
+            limit, used = int(path.read_text()), psutil.Process().memory_info()
             free = min(free, max(0, limit - used.rss + used.shared))  # mapped files can be paged out
     return free
+
+
+def _limit_files() -> Iterator[Path]:
+    """The files that may limit this process's memory: those of its control group and of each one above."""
+    lines = []
+    with suppress(OSError):  # only Linux has control groups
+        lines = _OWN_CGROUPS.read_text(errors="surrogateescape").splitlines()
+    for line in lines:
+        _, controllers, group = line.split(":", 2)
+        nested = PurePosixPath(group.lstrip("/"))
+        for folder in (nested, *nested.parents):
+            if not controllers:  # version 2
+                yield _CGROUP_ROOT / folder / "memory.max"
+            elif "memory" in controllers.split(","):
+                yield _CGROUP_ROOT / "memory" / folder / "memory.limit_in_bytes"

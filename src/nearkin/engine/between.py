@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from nearkin.core.arrays import Array, frozen
+from nearkin.core.arrays import Array
 from nearkin.core.matrix import Matrix
 from nearkin.engine import plan
 from nearkin.engine.compiling.compiler import CannotCompileError
@@ -99,28 +99,3 @@ def _swept(
 
 def _joined(first: RowStats, second: RowStats) -> RowStats:
     return row_stats_of(*map(np.concatenate, zip(first, second, strict=True)))
-
-
-def merged(first: TopK, second: TopK, k: int) -> TopK:
-    """Each query's best `k` of two lists of different candidates, by score and then by position."""
-    best = TopK.empty(np.minimum(first.sizes + second.sizes, k))
-    plan.run_loop(_merge, len(best.scores), TopK(*map(frozen, first)), TopK(*map(frozen, second)), best)
-    return best
-
-
-def _merge(first: TopK, second: TopK, best: TopK) -> None:
-    for query in range(len(best.indptr) - 1):
-        left, right = first.indptr[query], second.indptr[query]
-        for to in range(best.indptr[query], best.indptr[query + 1]):
-            if right == second.indptr[query + 1] or (
-                left < first.indptr[query + 1]
-                and (first.scores[left], first.positions[left])
-                > (second.scores[right], second.positions[right])
-            ):
-                best.positions[to], best.scores[to] = first.positions[left], first.scores[left]
-                best.overlaps[to] = first.overlaps[left]
-                left += 1
-            else:
-                best.positions[to], best.scores[to] = second.positions[right], second.scores[right]
-                best.overlaps[to] = second.overlaps[right]
-                right += 1

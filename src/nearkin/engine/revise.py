@@ -4,6 +4,7 @@ import numpy as np
 
 from nearkin.core import ragged
 from nearkin.core.arrays import Array, frozen, offsets_of
+from nearkin.engine.merge import merged_after_moves
 from nearkin.engine.parts import PreparedRows, Sparse, TopK, sparse_of
 from nearkin.engine.plan import run_loop
 
@@ -89,28 +90,4 @@ def merged(old: TopK, was: Array, stays: Array, arrived: TopK, sizes: Array, fre
     )
     lengths = sizes.copy()
     lengths[redone] = fresh.sizes
-    best = TopK.empty(lengths)
-    run_loop(_merge, len(best.positions) // 3, old, np.where(sizes < 0, -1, was), stays, arrived, best)
-    return best
-
-
-def _merge(old: TopK, was: Array, stays: Array, arrived: TopK, best: TopK) -> None:
-    for row in range(len(was)):
-        at, end = (old.indptr[was[row]], old.indptr[was[row] + 1]) if was[row] >= 0 else (0, 0)
-        new, last_new = arrived.indptr[row], arrived.indptr[row + 1]
-        for to in range(np.uint64(best.indptr[row]), np.uint64(best.indptr[row + 1])):
-            while at < end and stays[np.uint32(old.positions[np.uint64(at)])] < 0:
-                at += 1
-            if at < end:
-                position, score = stays[np.uint32(old.positions[np.uint64(at)])], old.scores[np.uint64(at)]
-                if new == last_new or (score, position) > (arrived.scores[new], arrived.positions[new]):
-                    best.positions[to], best.scores[to], best.overlaps[to] = (
-                        position,
-                        score,
-                        old.overlaps[np.uint64(at)],
-                    )
-                    at += 1
-                    continue
-            best.positions[to], best.scores[to] = arrived.positions[new], arrived.scores[new]
-            best.overlaps[to] = arrived.overlaps[new]
-            new += 1
+    return merged_after_moves(old, np.where(sizes < 0, -1, was), stays, arrived, lengths)

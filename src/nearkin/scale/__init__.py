@@ -1,1 +1,9 @@
-"""Work that is too large for one piece: a plan of tiles, run here or on Dask."""
+"""Work that is too large for one piece: a plan of tiles, run here or on Dask.
+
+The rows are cut into *blocks*. A *tile* compares two blocks, and the tiles' lists merge by exact top-k.
+
+- `planning` estimates memory, says whether a search fits in one piece, and otherwise cuts the blocks.
+- `blocks` prepares rows for a metric, and `tiles` compares and merges them.
+- `tiled` puts those together, for ratings in memory and for `partitions` that only workers read.
+- `runners` runs the tasks in this process, and `cluster` on Dask.
+"""

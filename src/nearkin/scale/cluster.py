@@ -15,7 +15,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 from weakref import WeakSet
 
-from nearkin.core.errors import InputError, NearkinError, import_extra
+from nearkin.core.errors import InputError, NearkinError, Option, import_extra
 from nearkin.core.matrix import Matrix
 from nearkin.core.progress import report
 from nearkin.data.ratings import Ratings
@@ -47,6 +47,8 @@ def connected(address: str) -> Iterator[Any]:
 
 
 class Cluster(Runner):
+    """Runs each task on a Dask worker."""
+
     is_local = False
 
     def __init__(self, client: Any) -> None:
@@ -70,7 +72,7 @@ class Cluster(Runner):
         return future
 
     def hold(self, value: Any) -> Any:
-        """The scheduler keeps the value.
+        """Store a value on the scheduler, for tasks to fetch.
 
         Scattered data is lost with the worker that had it, and a task's own argument cannot be spilled.
         """
@@ -101,7 +103,7 @@ class Cluster(Runner):
 
 
 class _Tidying(distributed.SchedulerPlugin):  # type: ignore[misc,name-defined]
-    """Datasets outlive their client, so those of one that was killed would stay on the scheduler."""
+    """Deletes a client's datasets when it leaves. Those of one that was killed would stay for ever."""
 
     name, idempotent = "nearkin", True
 
@@ -116,12 +118,15 @@ def _prefix(client_id: str) -> str:
 
 
 def _result(future: Any) -> Any:
+    """Wait for a task's value, and explain Dask's own failures."""
     try:
         return future.result()
     except distributed.KilledWorker as error:
         raise NearkinError(
             f"Workers died again and again in the task {error.task}. If they ran out of memory, "
-            "give them more, or lower memory= (--memory). Their logs have the cause."
+            "give them more, or lower ",
+            Option("memory"),
+            ". Their logs have the cause.",
         ) from error
     except CancelledError as error:
         raise NearkinError(f"The cluster dropped the work: {error}") from error
@@ -158,7 +163,7 @@ def _installed() -> set[str]:
 
 
 def _packed(value: Any) -> bytes:
-    """A user's own files are not on the workers, so the code from those travels by value."""
+    """Pickle a value. A user's own files are not on the workers, so the code from those travels with it."""
     own = []
 
     class Packer(_cloudpickle.Pickler):  # type: ignore[misc,name-defined]

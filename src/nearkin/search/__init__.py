@@ -1,4 +1,9 @@
-"""Similarity, top matches and neighbor graphs: ids and checks around the engine."""
+"""Similarity, top matches and neighbor graphs: ids and checks around the engine.
+
+A search of all rows goes from `matches.neighbors` to `matches.search_all`, which chooses between one
+piece and tiles. One piece is a `Space`, which prepares the rows and calls the engine. The engine's
+`TopK` then gets its ids back as a `Graph`.
+"""
 
 from nearkin.scale.partitions import Partitions
 from nearkin.search.graph import Graph, Match

@@ -1,96 +1,209 @@
 """The best matches of one row, and of all rows."""
 
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nearkin import metrics
-from nearkin.core.errors import InputError, check_count
+from nearkin.core.errors import InputError, Option, check_count, warn
 from nearkin.core.ids import Id
-from nearkin.core.memory import Memory, bytes_in
+from nearkin.core.memory import Memory
+from nearkin.core.resources import Resources
 from nearkin.data.ratings import Ratings
+from nearkin.metrics.metric import Metric
+from nearkin.reading import sources
+from nearkin.scale.blocks import rows_at
 from nearkin.scale.partitions import Partitions
-from nearkin.scale.runners import runner_for
-from nearkin.scale.tiled import Search
-from nearkin.scale.tiles import in_row_order
-from nearkin.search.graph import Graph, Match, matches_in
+from nearkin.scale.planning import Delivery, fits_in_one_piece
+from nearkin.scale.runners import Runner, runner_for
+from nearkin.scale.tiled import BlockResults, tiled_ratings
+from nearkin.search.arguments import DEFAULT_K, MetricLike, RowsLike
+from nearkin.search.graph import Graph, Match, checksum_of, matches_in
+from nearkin.search.space import ALL as ALL
 from nearkin.search.space import Space, rows_from
 
-ALL = 2**31 - 1
+if TYPE_CHECKING:
+    from distributed import Client
 
 
 def top_matches(
-    rows: Any,
+    rows: RowsLike,
     id: Id,
     n: int = 10,
-    metric: Any = "cosine",
+    metric: MetricLike = "cosine",
     *,
     min_overlap: int | None = None,
     shrink: float | None = None,
     min_score: float | None = None,
-    against: Any = None,
+    against: RowsLike | None = None,
 ) -> list[Match]:
-    """The `n` rows most like row `id`, by score and then by id, both descending.
+    """Find the rows that are most like one row.
 
-    Pass `ratings.T` for items. With `against`, the matches come from that collection. The first call
-    on a `Ratings` indexes it; after that a query costs only the entries in its own columns.
+    The first call on a `Ratings` indexes it. After that a query costs only the entries in its own columns.
+
+    Parameters
+    ----------
+    rows : Ratings, anything that `Ratings` takes, or a 2-D array of vectors
+        The rows to compare. Pass `ratings.T` for items.
+    id : int or str
+        The row to find matches for.
+    n : int
+        The most matches to give.
+    metric : str, Metric or function
+        A name such as "pearson" or "minkowski:p=3", a `Metric`, or a function of two rows.
+    min_overlap : int, optional
+        The fewest columns that a match must share.
+    shrink : float, optional
+        Multiply each score by overlap / (overlap + shrink).
+    min_score : float, optional
+        The lowest score of a match.
+    against : like `rows`, optional
+        Take the matches from this collection, with columns aligned by id.
+
+    Returns
+    -------
+    list of Match
+        By score and then by id, both descending.
+
+    Examples
+    --------
+    >>> best = nk.top_matches(nk.datasets.critics(), "Toby", 2, "pearson")
+    >>> [(match.id, round(match.score, 2)) for match in best]
+    [('Lisa Rose', 0.99), ('Mick LaSalle', 0.92)]
     """
     metric, n = metrics.get(metric, min_overlap, shrink, min_score), check_count("n", n, 0)
-    rows = rows_from(rows, metric)
-    position = np.array([rows.user_ids.position(id, rows.row_kind)])
-    if against is None:
-        return matches_in(Space.of(rows, metric).of_rows(position, metric, n), 0, rows.user_ids)[:n]
-    known = _known(against, rows, metric)
-    parts = rows.parts._replace(
-        user_ids=rows.user_ids.subset(position), matrix=rows.matrix.take(position), times=None
-    )
-    best = Space.of(known, metric).of_others(Ratings.from_parts(parts), metric, n)
-    return matches_in(best, 0, known.user_ids)[:n]
+    table, known = tables_from(rows, against, metric)
+    position = np.array([table.user_ids.position(id, table.row_kind)])
+    if known is None:
+        return matches_in(Space.of(table, metric).top_k_at(position, n), 0, table.user_ids)[:n]
+    return matches_in(Space.of(known, metric).top_k_for(rows_at(table, position), n), 0, known.user_ids)[:n]
 
 
 def neighbors(
-    rows: Any,
-    k: int | None = 100,
-    metric: Any = "cosine",
+    rows: RowsLike | Partitions,
+    k: int | None = DEFAULT_K,
+    metric: MetricLike = "cosine",
     *,
     min_overlap: int | None = None,
     shrink: float | None = None,
     min_score: float | None = None,
-    against: Any = None,
+    against: RowsLike | Partitions | None = None,
     threads: int | None = None,
     memory: Memory = None,
-    client: Any = None,
+    client: "Client | None" = None,
 ) -> Graph:
-    """The exact best `k` matches of every row; `k=None` keeps them all.
+    """Find the exact best matches of every row.
 
-    `rows` is anything that `Ratings` takes, or a 2-D array of vectors. With `against`, matches come
-    from that collection, with columns aligned by id. `threads` defaults to every core. Work that would
-    pass `memory`, such as "2GB", is done in tiles; with a Dask `client` the tiles run on its workers.
+    Parameters
+    ----------
+    rows : Ratings, anything that `Ratings` takes, a 2-D array of vectors, or Partitions
+        The rows to compare. Pass `ratings.T` for items.
+    k : int or None
+        The most matches to keep for each row. None keeps them all: with `min_score`, that is every
+        pair that reaches the threshold.
+    metric : str, Metric or function
+        A name such as "pearson" or "minkowski:p=3", a `Metric`, or a function of two rows.
+    min_overlap : int, optional
+        The fewest columns that a match must share.
+    shrink : float, optional
+        Multiply each score by overlap / (overlap + shrink).
+    min_score : float, optional
+        The lowest score of a match.
+    against : like `rows`, optional
+        Take the matches from this collection, with columns aligned by id.
+    threads : int, optional
+        By default, one for each core.
+    memory : int or str, optional
+        A budget such as "2GB". Work that would pass it is done in tiles. By default, most of what is free.
+    client : distributed.Client, optional
+        Run the tiles on this Dask cluster.
+
+    Returns
+    -------
+    Graph
+        A mapping from each row's id to its matches, best first.
+
+    Examples
+    --------
+    >>> graph = nk.neighbors(nk.datasets.critics().T, k=2, metric="pearson")
+    >>> [match.id for match in graph["Superman Returns"]]
+    ['You, Me and Dupree', 'Lady in the Water']
     """
-    search = search_of(rows, against, metrics.get(metric, min_overlap, shrink, min_score), k, threads, memory)
-    if client is not None or (best := search.whole()) is None:
-        with runner_for(client) as runner:
-            best = in_row_order(list(search.tiled(runner, keeps=True).results()), search.rows.n_users)
-    return Graph(search.rows, search.against, search.metric, search.k, best)
+    metric = metrics.get(metric, min_overlap, shrink, min_score)
+    count, resources = checked_k(k), Resources.of(threads, memory, client)
+    table, known = tables_from(rows, against, metric)
+    graph = graph_of(table, metric, count, resources, known)
+    if k is DEFAULT_K:
+        warn_of_cut_join(int((graph.best.sizes == k).sum()), metric)
+    if sources.is_sparse(rows) or sources.is_sparse(against):  # the caller can still write to their memory
+        return replace(graph, checksum=checksum_of(table, known))
+    return graph
 
 
-def search_of(
-    rows: Any, against: Any, metric: metrics.Metric, k: int | None, threads: int | None, memory: Memory
-) -> Search:
-    k, cap = count_of(k), bytes_in(memory)
-    rows, against = (one.read() if isinstance(one, Partitions) else one for one in (rows, against))
-    rows = rows_from(rows, metric)
-    return Search(rows, None if against is None else _known(against, rows, metric), metric, k, threads, cap)
+def graph_of(
+    rows: Ratings, metric: Metric, k: int | None, resources: Resources, against: Ratings | None = None
+) -> Graph:
+    """`neighbors`, for arguments that are already checked."""
+    k = ALL if k is None else k
+    with runner_for(resources.client) as runner:
+        results = search_all(rows, against, metric, k, runner, resources, "all at once")
+        return Graph(rows, against, metric, k, results.gathered(resources.memory))
 
 
-def count_of(k: int | None) -> int:
+def search_all(
+    rows: Ratings,
+    against: Ratings | None,
+    metric: Metric,
+    k: int,
+    runner: Runner,
+    resources: Resources,
+    delivery: Delivery,
+) -> BlockResults:
+    """Search every row: in one piece where that fits, and otherwise in tiles."""
+    if not (runner.is_local and fits_in_one_piece(rows, against, k, resources)):
+        return tiled_ratings(rows, against, metric, k, runner, resources, delivery)
+    if against is None:  # a search of all rows is seldom repeated, so its space is not cached
+        best, neighbor_ids = Space.new(rows, metric).top_k(k, resources.threads), rows.user_ids
+    else:
+        best, neighbor_ids = Space.of(against, metric).top_k_for(rows, k, resources.threads), against.user_ids
+    everyone = np.arange(rows.n_users, dtype=np.int32)
+    return BlockResults(runner, rows.user_ids, neighbor_ids, [everyone], iter([best]))
+
+
+def tables_from(
+    rows: RowsLike | Partitions, against: RowsLike | Partitions | None, metric: Metric
+) -> tuple[Ratings, Ratings | None]:
+    """Read the arguments `rows` and `against`. Where columns have no ids, both must have as many."""
+
+    def read(source: RowsLike | Partitions) -> Ratings:
+        return rows_from(source.read() if isinstance(source, Partitions) else source, metric)
+
+    table = read(rows)
+    if against is None:
+        return table, None
+    known = read(against)
+    by_position = (table.are_vectors or sources.is_sparse(rows)) and (
+        known.are_vectors or sources.is_sparse(against)
+    )
+    if by_position and table.n_items != known.n_items:
+        raise InputError(
+            f"These vectors have length {table.n_items}, but those of `against` have {known.n_items}."
+        )
+    return table, known
+
+
+def checked_k(k: int | None) -> int:
+    """The caller's `k` as a number."""
     return ALL if k is None else check_count("k", k)
 
 
-def _known(against: Any, rows: Ratings, metric: metrics.Metric) -> Ratings:
-    known = rows_from(against, metric)
-    if rows.are_vectors and known.are_vectors and rows.n_items != known.n_items:
-        raise InputError(
-            f"These vectors have length {rows.n_items}, but those of `against` have {known.n_items}."
+def warn_of_cut_join(n_full: int, metric: Metric) -> None:
+    """Warn that the default `k` filled so many lists, if the caller set a threshold and so may want more."""
+    if n_full and metric.min_score > 0:
+        warn(
+            f"{n_full:,} of the lists stop at the default of {DEFAULT_K} matches, and more may reach "
+            f"{metric.min_score:g}. For every pair, pass ",
+            Option("k", None),
+            ".",
         )
-    return known

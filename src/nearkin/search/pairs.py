@@ -15,23 +15,47 @@ from nearkin.engine.plain import scored
 from nearkin.metrics.metric import Metric
 from nearkin.metrics.scores import NO_MATCH, ranking_key, rules_of, score_of
 from nearkin.reading import sources
+from nearkin.search.arguments import MetricLike, RowsLike
 from nearkin.search.space import Space, rows_from
 
 
 def similarity(
-    a: Any,
-    b: Any,
-    metric: Any = "cosine",
+    a: RowsLike | Id,
+    b: RowsLike | Id,
+    metric: MetricLike = "cosine",
     *,
-    within: Any = None,
+    within: RowsLike | None = None,
     min_overlap: int | None = None,
     shrink: float | None = None,
     min_score: float | None = None,
 ) -> float | None:
-    """How alike two sequences, arrays, sets or mappings are; or two ids of the table `within`.
+    """Measure how alike two rows are.
 
-    It is 0.0 if they have nothing in common, or fall short of `min_overlap` or `min_score`, and None
-    where the formula is undefined.
+    Parameters
+    ----------
+    a, b : sequence, array, set, mapping or id
+        The two rows; with `within`, their ids. In an asymmetric metric `a` is the query.
+    metric : str, Metric or function
+        A name such as "pearson" or "minkowski:p=3", a `Metric`, or a function of two rows.
+    within : Ratings, anything that `Ratings` takes, or a 2-D array of vectors, optional
+        The table that holds both rows. Metrics that read whole columns need it.
+    min_overlap : int, optional
+        The fewest columns that the rows must share.
+    shrink : float, optional
+        Multiply the score by overlap / (overlap + shrink).
+    min_score : float, optional
+        The lowest score that counts.
+
+    Returns
+    -------
+    float or None
+        0.0 if the rows have nothing in common, or fall short of `min_overlap` or `min_score`. None where
+        the formula is undefined.
+
+    Examples
+    --------
+    >>> nk.similarity([1, 2, 3], [2, 3, 4, 5], "jaccard")
+    0.4
     """
     metric = metrics.get(metric, min_overlap, shrink, min_score)
     if within is not None:
@@ -45,6 +69,7 @@ def similarity(
 
 
 def _score(x: PreparedRows, y: PreparedRows, metric: Metric, n_columns: int) -> float | None:
+    """Score one prepared pair in plain Python."""
     rules = rules_of(metric)
     with np.errstate(all="ignore"):
         for _, pair, score in scored(x, 0, Index.of(y), metric, n_columns, set()):
@@ -56,6 +81,7 @@ def _score(x: PreparedRows, y: PreparedRows, metric: Metric, n_columns: int) -> 
 
 
 def _two_rows(a: Any, b: Any, metric: Metric) -> Ratings:
+    """Make a table whose rows 0 and 1 are `a` and `b`."""
     a, b = (_plain(sources.by_label(row, keep_zeros=not metric.on_sets)) for row in (a, b))
     are_indicators = metric.on_sets and all(
         sources.is_sparse(row) or getattr(row, "dtype", None) == np.bool_ for row in (a, b)
@@ -81,7 +107,7 @@ def _two_rows(a: Any, b: Any, metric: Metric) -> Ratings:
 
 
 def _plain(row: Any) -> Any:
-    """A mapping, a set, a sparse matrix of one row, or a 1-D array."""
+    """Turn a row into a mapping, a set, a sparse matrix of one row, or a 1-D array."""
     if isinstance(row, Mapping | Set):
         return row
     if isinstance(row, str | bytes) or not (isinstance(row, Iterable) or hasattr(row, "__array__")):
@@ -96,11 +122,13 @@ def _plain(row: Any) -> Any:
 
 
 def _array(values: list[Any]) -> Any:
+    """An array of booleans if all values are such, and otherwise of the values as they are."""
     are_booleans = bool(values) and all(isinstance(value, bool | np.bool_) for value in values)
     return np.fromiter(values, bool if are_booleans else object, len(values))
 
 
 def _numbers(row: Any, which: str) -> Any:
+    """A row as floats. Infinity is refused."""
     numbers = sources.numbers_of(row, f"{which} row's value")
     if (infinite := np.isinf(numbers)).any():
         at = int(infinite.argmax())
@@ -109,6 +137,7 @@ def _numbers(row: Any, which: str) -> Any:
 
 
 def _entries(row: Any, metric: Metric) -> Mapping[Id, Any]:
+    """A row as {column: value}. For a set metric, the columns are its members."""
     if isinstance(row, Mapping):
         return {id: 1.0 for id, value in row.items() if value == value} if metric.on_sets else row
     if isinstance(row, Set):

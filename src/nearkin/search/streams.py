@@ -1,12 +1,11 @@
 """The matches of all rows as a stream of tables, or straight to Parquet."""
 
 import os
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,94 +13,138 @@ from nearkin import metrics
 from nearkin.core.arrays import Array
 from nearkin.core.errors import InputError
 from nearkin.core.ids import Ids
-from nearkin.core.memory import Memory, bytes_in
+from nearkin.core.memory import Memory
+from nearkin.core.resources import Resources
 from nearkin.engine import TopK
+from nearkin.metrics.metric import Metric
 from nearkin.scale.partitions import Partitions
+from nearkin.scale.planning import Delivery
 from nearkin.scale.runners import Runner, runner_for
-from nearkin.scale.tiled import Tiled, tiled_partitions
+from nearkin.scale.tiled import BlockResults, tiled_partitions
+from nearkin.search.arguments import DEFAULT_K, MetricLike, RowsLike
 from nearkin.search.graph import matches_table
-from nearkin.search.matches import count_of, search_of
+from nearkin.search.matches import checked_k, search_all, tables_from, warn_of_cut_join
 from nearkin.storage.atomic import new_folder, replacing
 
-_TABLE_ROWS = 2**16
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from distributed import Client
 
-
-class Options(TypedDict, total=False):
-    """As in `neighbors`."""
-
-    min_overlap: int | None
-    shrink: float | None
-    min_score: float | None
-    against: Any
-    threads: int | None
-    memory: Memory
-    client: Any
+_TABLE_ROWS = 2**16  # ids as text can take far more room than the lists, so tables are short
 
 
 def neighbor_blocks(
-    rows: Any, k: int | None = 100, metric: Any = "cosine", **options: Unpack[Options]
-) -> Iterator[Any]:
-    """`neighbors(...).to_arrow()` as a stream of tables, for results that should not all be in memory."""
-    with runner_for(options.pop("client", None)) as runner:
-        tiled = _planned(runner, rows, k, metric, True, **options)  # type: ignore[misc]
-        for positions, best in tiled.results():
-            yield from _tables(positions, best, (tiled.ids, tiled.neighbor_ids))
-
-
-def write_neighbors(
-    rows: Any,
-    path: str | os.PathLike[str],
-    k: int | None = 100,
-    metric: Any = "cosine",
-    **options: Unpack[Options],
-) -> None:
-    """Write `neighbor_blocks` to a file whose name ends in .parquet, or else to a new folder of such files.
-
-    On a cluster the workers write the folder, and with `Partitions` as `rows` they do the reading too.
-    Nothing is at `path` until all is done.
-    """
-    if Path(path).suffix.lower() == ".parquet":
-        return write_parquet(neighbor_blocks(rows, k, metric, **options), path)
-    with new_folder(path) as folder, runner_for(options.pop("client", None)) as runner:
-        tiled = _planned(runner, rows, k, metric, False, **options)  # type: ignore[misc]
-        ids = runner.hold((tiled.ids, tiled.neighbor_ids))
-        names = (folder / f"part-{at:05}.parquet" for at in range(len(tiled.blocks)))
-        written = (
-            runner.run(partial(_write_part, name, positions), lists, ids, urgent=True)
-            for name, positions, lists in zip(names, tiled.blocks, tiled.lists, strict=True)
-        )
-        deque(tiled.results(written), maxlen=0)
-        for leftover in folder.glob(".*"):  # from a worker that died while writing
-            leftover.unlink(missing_ok=True)
-    return None
-
-
-def _planned(
-    runner: Runner,
-    rows: Any,
-    k: int | None,
-    metric: Any,
-    in_order: bool,
+    rows: RowsLike | Partitions,
+    k: int | None = DEFAULT_K,
+    metric: MetricLike = "cosine",
     *,
     min_overlap: int | None = None,
     shrink: float | None = None,
     min_score: float | None = None,
-    against: Any = None,
+    against: RowsLike | Partitions | None = None,
     threads: int | None = None,
     memory: Memory = None,
-) -> Tiled:
+    client: "Client | None" = None,
+) -> Iterator["pa.Table"]:
+    """Stream the best matches of every row, for results that should not all be in memory.
+
+    Parameters
+    ----------
+    rows, k, metric, min_overlap, shrink, min_score, against, threads, memory, client
+        As in `neighbors`. With a `client` and `Partitions` as `rows`, the workers do the reading.
+
+    Yields
+    ------
+    pyarrow.Table
+        The next part of `neighbors(...).to_arrow()`, in row order.
+
+    Examples
+    --------
+    >>> sum(len(table) for table in nk.neighbor_blocks(nk.datasets.critics(), k=2))
+    14
+    """
+    metric, n_full = metrics.get(metric, min_overlap, shrink, min_score), 0
+    resources = Resources.of(threads, memory, client)
+    with runner_for(client) as runner:
+        results = _search(rows, against, metric, checked_k(k), runner, resources, "in row order")
+        for positions, best in results.read():
+            n_full += int((best.sizes == DEFAULT_K).sum())
+            yield from _tables(positions, best, (results.ids, results.neighbor_ids))
+    if k is DEFAULT_K:
+        warn_of_cut_join(n_full, metric)
+
+
+def write_neighbors(
+    rows: RowsLike | Partitions,
+    path: str | os.PathLike[str],
+    k: int | None = DEFAULT_K,
+    metric: MetricLike = "cosine",
+    *,
+    min_overlap: int | None = None,
+    shrink: float | None = None,
+    min_score: float | None = None,
+    against: RowsLike | Partitions | None = None,
+    threads: int | None = None,
+    memory: Memory = None,
+    client: "Client | None" = None,
+) -> None:
+    """Write the best matches of every row as Parquet. Nothing is at `path` until all is done.
+
+    Parameters
+    ----------
+    rows, k, metric, min_overlap, shrink, min_score, against, threads, memory, client
+        As in `neighbors`. With a `client` and `Partitions` as `rows`, the workers do the reading.
+    path : str or path
+        A name that ends in .parquet gives one file, in row order. Any other gives a new folder of such
+        files, in no order, which on a cluster the workers write.
+    """
     metric = metrics.get(metric, min_overlap, shrink, min_score)
+    if Path(path).suffix.lower() == ".parquet":
+        blocks = neighbor_blocks(
+            rows, k, metric, against=against, threads=threads, memory=memory, client=client
+        )
+        write_parquet(blocks, path)
+        return
+    resources = Resources.of(threads, memory, client)
+    with new_folder(path) as folder, runner_for(client) as runner:
+        results = _search(rows, against, metric, checked_k(k), runner, resources, "in any order")
+        ids = runner.hold((results.ids, results.neighbor_ids))
+        written = (
+            runner.run(partial(_write_part, folder / f"part-{at:05}.parquet", block), lists, ids, urgent=True)
+            for at, (block, lists) in enumerate(zip(results.blocks, results.lists, strict=True))
+        )
+        n_full = sum(count for _, count in results.read(written))
+        for leftover in folder.glob(".*"):  # from a worker that died while writing
+            leftover.unlink(missing_ok=True)
+    if k is DEFAULT_K:
+        warn_of_cut_join(n_full, metric)
+
+
+def write_parquet(tables: Iterable["pa.Table"], path: str | os.PathLike[str]) -> None:
+    """Write a stream of tables as one file, which takes its name once it is whole."""
+    from nearkin.storage.writing import write
+
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        write(iter(tables), file, "parquet")
+
+
+def _search(
+    rows: RowsLike | Partitions,
+    against: RowsLike | Partitions | None,
+    metric: Metric,
+    k: int,
+    runner: Runner,
+    resources: Resources,
+    delivery: Delivery,
+) -> BlockResults:
+    """`search_all`, with the reading left to the workers where they can do it."""
     if isinstance(rows, Partitions) and against is None and not runner.is_local:
-        return tiled_partitions(rows, metric, count_of(k), threads, bytes_in(memory), runner, in_order)
-    search = search_of(rows, against, metric, k, threads, memory)
-    if runner.is_local and (best := search.whole()) is not None:
-        everyone = np.arange(search.rows.n_users, dtype=np.int32)
-        return Tiled(runner, search.rows.user_ids, search.known.user_ids, [everyone], iter([best]))
-    return search.tiled(runner, keeps=False, in_order=in_order)
+        return tiled_partitions(rows, metric, k, runner, resources, delivery)
+    return search_all(*tables_from(rows, against, metric), metric, k, runner, resources, delivery)
 
 
-def _tables(positions: Array, best: TopK, ids: tuple[Ids, Ids]) -> Iterator[Any]:
-    """Short tables, since ids as text can take far more room than the lists."""
+def _tables(positions: Array, best: TopK, ids: tuple[Ids, Ids]) -> Iterator["pa.Table"]:
+    """The lists of the rows at `positions`, as tables of about `_TABLE_ROWS` matches."""
     cuts = best.indptr.searchsorted(np.arange(_TABLE_ROWS, best.indptr[-1], _TABLE_ROWS))
     for start, stop in pairwise([0, *cuts, len(positions)]):
         offsets = best.indptr[start : stop + 1]
@@ -109,15 +152,9 @@ def _tables(positions: Array, best: TopK, ids: tuple[Ids, Ids]) -> Iterator[Any]
         yield matches_table(part, *ids, positions[start:stop])
 
 
-def _write_part(path: Path, positions: Array, best: TopK, ids: tuple[Ids, Ids]) -> None:
+def _write_part(path: Path, positions: Array, best: TopK, ids: tuple[Ids, Ids]) -> int:
+    """Write one block's file, and count its lists that are as long as the default `k`."""
     if not path.parent.is_dir():
         raise InputError(f"A worker cannot see the folder {str(path.parent.parent)!r}. All must share it.")
     write_parquet(_tables(positions, best, ids), path)
-
-
-def write_parquet(tables: Iterator[Any], path: str | os.PathLike[str]) -> None:
-    """One file from a stream of tables. It takes its name once it is whole."""
-    from nearkin.storage.writing import write
-
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        write(tables, file, "parquet")
+    return int((best.sizes == DEFAULT_K).sum())

@@ -8,6 +8,7 @@ from nearkin.data.ratings import Ratings
 from nearkin.engine import Index, TopK, revise, top_k_for
 from nearkin.engine.fold import may_read
 from nearkin.metrics.metric import Metric, flipped
+from nearkin.scale.blocks import is_built_in
 from nearkin.search.space import Space
 
 # Searching one row costs many times its share of a full search, which runs in panels and meets each
@@ -21,24 +22,26 @@ def revised(
     best: TopK, old_rows: Ratings, rows: Ratings, metric: Metric, k: int, threads: int | None
 ) -> TopK:
     """A pair's score depends only on its two prepared rows, so only pairs with a changed row can differ."""
+    if not is_built_in(metric.prepare):  # what it made of the old rows cannot be had again
+        return Space.new(rows, metric).top_k(k, threads)
     old, new = Space.of(old_rows, metric), Space.of(rows, metric)
     if (
         not old_rows.n_ratings
         or not rows.n_ratings
         or (rows.n_items != old_rows.n_items and may_read(metric, "columns"))
     ):
-        return new.among(metric, k, threads)
+        return new.top_k(k, threads)
     was, now = old_rows.user_ids.positions(rows.user_ids), rows.user_ids.positions(old_rows.user_ids)
     columns = None if rows.item_ids == old_rows.item_ids else rows.item_ids.positions(old_rows.item_ids)
     changed = revise.changed_rows(old.candidates, new.candidates, was, columns)
     if new.queries is not new.candidates:
         changed |= revise.changed_rows(old.queries, new.queries, was, columns)
     if _is_much(rows, changed):
-        return new.among(metric, k, threads)
+        return new.top_k(k, threads)
 
     sources, everyone = np.flatnonzero(changed), rows.n_users
     if metric.symmetric:
-        offered = new.of_rows(sources, metric, everyone, threads)
+        offered = new.top_k_at(sources, everyone, threads)
     else:
         asked, index = new.candidates.take(sources), Index.of(new.queries)
         offered = top_k_for(asked, index, flipped(metric), everyone, selves=sources, threads=threads)
@@ -48,10 +51,10 @@ def revised(
 
     if metric.symmetric:
         stale = np.flatnonzero((sizes < 0) & ~changed)
-        both = ragged.stacked([ragged.head(offered, k), new.of_rows(stale, metric, k, threads)])
+        both = ragged.stacked([ragged.head(offered, k), new.top_k_at(stale, k, threads)])
         fresh = ragged.take(both, np.argsort(np.append(sources, stale)))
     else:
-        fresh = new.of_rows(np.flatnonzero(sizes < 0), metric, k, threads)
+        fresh = new.top_k_at(np.flatnonzero(sizes < 0), k, threads)
     return revise.merged(best, was, stays, arrived, sizes, fresh)
 
 
