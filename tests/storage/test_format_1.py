@@ -13,7 +13,9 @@ ANSWERS = json.loads((FOLDER / "answers.json").read_text())
 
 
 def same(results, expected):
-    return [list(result) for result in results] == [pytest.approx(one, rel=1e-9) for one in expected]
+    return [list(result) for result in results] == [
+        [id, pytest.approx(score), last] for id, score, last in expected
+    ]
 
 
 @pytest.mark.parametrize("name", ANSWERS)

@@ -133,8 +133,8 @@ def test_every_cut_and_every_changed_byte_is_refused(path):
     path.write_bytes(whole + b"\n")
     with pytest.raises(InputError, match="damaged"):
         read_model(path)
-    path.write_bytes(whole[:8] + b"\2" + whole[9:])
-    with pytest.raises(InputError, match=r"format 2.*upgrade"):
+    path.write_bytes(whole[:8] + b"\3" + whole[9:])
+    with pytest.raises(InputError, match=r"format 3.*upgrade"):
         read_model(path)
 
 

@@ -26,7 +26,7 @@ def info(
     if is_model(source.path):
         facts = {"model": _model_in(source.path)} | summary(ratings)
     else:
-        facts = {"read_from": ratings.derived["origins"]} | summary(ratings)
+        facts = {"read_from": dict(ratings.origins)} | summary(ratings)
     for kind, ids, table in (
         ("item", ratings.item_ids, tables.items),
         ("user", ratings.user_ids, tables.users),

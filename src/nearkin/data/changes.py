@@ -1,181 +1,223 @@
-"""New ratings from old ones: added, changed and removed entries, and other sets of ids."""
+"""New ratings from old ones: added and removed events, and other sets of ids."""
 
-from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nearkin.core.arrays import Array, offsets_of
-from nearkin.core.errors import InputError
+from nearkin.core.errors import InputError, Option
 from nearkin.core.ids import Ids
 from nearkin.core.matrix import Matrix
+from nearkin.data import merging
 from nearkin.data.entries import Parts
-from nearkin.data.ratings import Ratings
+from nearkin.data.events import EventLog, pair_keys, recoded
+from nearkin.data.ratings import Ratings, Source, titles_in
+from nearkin.data.splicing import FEW, Edits, edited, find_cells
+from nearkin.reading import sources
+from nearkin.reading.columns import Columns
 
-_FEW = 64  # up to so many edits are cheaper by slices than by masks
+if TYPE_CHECKING:
+    from nearkin.features.table import Features
 
-
-class _Edits(NamedTuple):
-    """Cells to clear, and cells to set. Each is (rows, columns)."""
-
-    cleared: tuple[Array, Array]
-    written: tuple[Array, Array]
-    values: Array
-    times: Array | None
-
-    @property
-    def T(self) -> "_Edits":
-        return self._replace(cleared=self.cleared[::-1], written=self.written[::-1])
+Pairs = tuple[Array, Array]
+"""The positions of some users, and of an item for each."""
 
 
-def reindexed(ratings: Ratings, user_ids: Ids, item_ids: Ids) -> Ratings:
-    """The same entries under other sets of ids, which hold every id that has an entry."""
-    if user_ids is ratings.user_ids and item_ids is ratings.item_ids:
-        return ratings
-    old = ratings.matrix
-    indptr, indices = old.indptr, old.indices
-    if user_ids is not ratings.user_ids:
-        places = ratings.user_ids.positions(user_ids)
-        indptr = offsets_of(np.append(old.sizes, 0)[places])
-    if item_ids is not ratings.item_ids:
-        indices = item_ids.positions(ratings.item_ids).astype(np.int32)[indices]
-    matrix = Matrix(indptr, indices, old.values, len(item_ids))
-    parts = ratings.parts._replace(user_ids=user_ids, item_ids=item_ids, matrix=matrix)
-    return Ratings.from_parts(parts, ratings.is_transposed, check=False)
+def updated(ratings: Ratings, add: object = None, remove: object = None, by_time: bool = True) -> Ratings:
+    """Remove all events of the (row, column) pairs in `remove`, and then append the events of `add`.
 
-
-def widened(ratings: Ratings, user_ids: Ids | None = None, item_ids: Ids | None = None) -> Ratings:
-    """With these ids too, as rows and columns that have no entry."""
-    users = ratings.user_ids if user_ids is None else ratings.user_ids.union(user_ids)
-    return reindexed(
-        ratings, users, ratings.item_ids if item_ids is None else ratings.item_ids.union(item_ids)
-    )
-
-
-def without_idle(ratings: Ratings, user_ids: Ids | None, item_ids: Ids | None) -> Ratings:
-    """Without those of these ids that have no entry."""
-
-    def kept(ids: Ids, sizes: Array, suspects: Ids | None) -> Ids:
-        if suspects is None or sizes.all():
-            return ids
-        return ids.subset((sizes > 0) | (suspects.positions(ids) < 0))
-
-    users = kept(ratings.user_ids, ratings.matrix.sizes, user_ids)
-    return reindexed(ratings, users, kept(ratings.item_ids, ratings.matrix.column_sizes, item_ids))
-
-
-def updated(
-    ratings: Ratings, add: Any = None, remove: Iterable[Any] | None = None, by_time: bool = True
-) -> Ratings:
-    """Without the (row, column) pairs of `remove`, and then with `add`, which is anything `Ratings` takes.
-
-    An added rating replaces that of the same pair, unless `by_time` and their times say that it is older.
-    Removing what is not there does nothing. An id that loses its last entry goes too, just as if it had
-    never been in the data.
+    Both are anything that `Ratings` takes. New events merge with old ones by the rules of `ratings`, so
+    the result is what reading all events at once would give. Removing what is not there does nothing.
+    An id that loses its last event goes too, just as if it had never been in the data.
     """
-    added = Ratings([] if add is None else add, duplicates="latest")
-    removed = Ratings([] if remove is None else remove, duplicates="latest")
-    if added.n_ratings and ratings.has_values and ratings.n_ratings and not added.has_values:
-        raise InputError("These ratings have values, so each added row needs one: (user, item, rating).")
-    if not ratings.has_values and ratings.n_ratings and added.n_ratings and added.matrix.extent != (1, 1):
-        raise InputError("This data has no rating values, so an added row is just (user, item).")
-    wide = widened(ratings, added.user_ids, added.item_ids)
-    rows, columns = _cells(wide, removed)
-    cleared = rows[(rows >= 0) & (columns >= 0)], columns[(rows >= 0) & (columns >= 0)]
-    edits = _Edits(cleared, _cells(wide, added), added.matrix.values, added.times)
-    edits = _without_outdated(edits, wide) if by_time else edits
-    has_values = ratings.has_values if ratings.n_ratings else added.has_values
-    new = Ratings.from_parts(
-        _edited(wide, edits)._replace(has_values=has_values), wide.is_transposed, check=False
+    if ratings.is_transposed and ratings.source.log is not None:
+        return updated(ratings.T, *(None if one is None else Ratings(one).T for one in (add, remove))).T
+    users, items, added, source = _events_in(add)
+    rules = ratings.rules
+    if rules.merge is None:  # these ratings came as a matrix, or are empty
+        known = ratings.log if ratings.n_events else added
+        rules = merging.rules_for(known, kind=rules.kind or (None if ratings.n_events else source.rules.kind))
+    wide = widened(ratings, users, items)
+    added = _fitting(added, ratings)._replace(
+        users=recoded(added.users, users, wide.user_ids), items=recoded(added.items, items, wide.item_ids)
     )
-    if wide is ratings and "T" in vars(ratings) and added.n_ratings + removed.n_ratings <= _FEW:
-        flipped = _edited(ratings.T, edits.T)._replace(has_values=has_values)
-        new.adopt_transpose(flipped)  # far cheaper than transposing again
-    if not len(cleared[0]):
-        return new
-    users = _still_used(new.user_ids, wide.matrix.sizes, new.matrix.sizes)
-    return reindexed(new, users, _still_used(new.item_ids, wide.matrix.column_sizes, new.matrix.column_sizes))
+    removed = _pairs_in(remove, wide)
+    titles = _joined_titles(ratings.titles, source.titles)
+    new = _appended(wide, wide.source._replace(rules=rules, titles=titles), added, removed)
+    _check_scale(new, added)
+    return _without_emptied(new, wide) if len(removed[0]) else new
 
 
 def without_row(ratings: Ratings, position: int) -> Ratings:
-    """Without one row, and without the columns that only it had."""
-    kept = ratings.keep(ratings.matrix.entry_rows() != position)
-    items = _still_used(kept.item_ids, ratings.matrix.column_sizes, kept.matrix.column_sizes)
+    """Remove one row with all its events, and the columns and baskets that only it had."""
+    kept = ratings.keep_events(ratings.log.users != position)
+    items = _still_used(kept.item_ids, _event_counts(ratings)[1], _event_counts(kept)[1])
     return reindexed(kept, kept.user_ids.subset(np.arange(kept.n_users) != position), items)
 
 
-def _without_outdated(edits: _Edits, ratings: Ratings) -> _Edits:
-    if edits.times is None or ratings.times is None or not ratings.n_ratings:
-        return edits
-    places, is_there = _places(ratings.matrix, *edits.written)
-    cleared, is_cleared = _places(ratings.matrix, *edits.cleared)
-    stays = is_there & ~np.isin(places, cleared[is_cleared])
-    kept = ~(stays & (edits.times < ratings.times.take(places, mode="clip")))
-    written = edits.written[0][kept], edits.written[1][kept]
-    return _Edits(edits.cleared, written, edits.values[kept], edits.times[kept])
+def reindexed(ratings: Ratings, user_ids: Ids, item_ids: Ids) -> Ratings:
+    """The same events under other sets of ids, which hold every id that has an event."""
+    if user_ids is ratings.user_ids and item_ids is ratings.item_ids:
+        return ratings
+    old, log = ratings.matrix, ratings.source.log
+    indptr = old.indptr
+    if user_ids is not ratings.user_ids:
+        indptr = offsets_of(np.append(old.sizes, 0)[ratings.user_ids.positions(user_ids)])
+    matrix = Matrix(indptr, recoded(old.indices, ratings.item_ids, item_ids), old.values, len(item_ids))
+    if log is not None:
+        sides = [(ratings.user_ids, user_ids), (ratings.item_ids, item_ids)]
+        users, items = sides[::-1] if ratings.is_transposed else sides
+        log = log._replace(users=recoded(log.users, *users), items=recoded(log.items, *items))
+        log = log.without_unused_baskets() if len(user_ids) < ratings.n_users else log
+    parts = ratings.parts._replace(user_ids=user_ids, item_ids=item_ids, matrix=matrix)
+    return Ratings.from_parts(parts, ratings.is_transposed, False, ratings.source._replace(log=log))
 
 
-def _still_used(ids: Ids, sizes_before: Array, sizes_after: Array) -> Ids:
-    emptied = (sizes_before > 0) & (sizes_after == 0)
+def widened(ratings: Ratings, user_ids: Ids | None = None, item_ids: Ids | None = None) -> Ratings:
+    """Add ids, as rows and columns that have no entry."""
+    users = ratings.user_ids if user_ids is None else ratings.user_ids.union(user_ids)
+    items = ratings.item_ids if item_ids is None else ratings.item_ids.union(item_ids)
+    return reindexed(ratings, users, items)
+
+
+def without_idle(ratings: Ratings, user_ids: Ids | None, item_ids: Ids | None) -> Ratings:
+    """Remove those of some ids that have no event."""
+
+    def kept(ids: Ids, counts: Array, suspects: Ids | None) -> Ids:
+        if suspects is None or counts.all():
+            return ids
+        return ids.subset((counts > 0) | (suspects.positions(ids) < 0))
+
+    by_user, by_item = _event_counts(ratings)
+    users, items = kept(ratings.user_ids, by_user, user_ids), kept(ratings.item_ids, by_item, item_ids)
+    return reindexed(ratings, users, items)
+
+
+def _events_in(given: object) -> tuple[Ids, Ids, EventLog, Source]:
+    """The users, the items and the events of anything that `Ratings` takes, not yet merged."""
+    if not isinstance(given, Ratings | Columns):
+        given = sources.columns_of([] if given is None else given, sources.Layout())
+    if isinstance(given, Columns):
+        source = Source(merging.Rules(kind=given.feedback), titles=titles_in(given))
+        return given.users[0], given.items[0], EventLog.from_columns(given), source
+    ratings = given if isinstance(given, Ratings) else Ratings.from_columns(given)
+    return ratings.user_ids, ratings.item_ids, ratings.log, ratings.source
+
+
+def _pairs_in(given: object, ratings: Ratings) -> Pairs:
+    """The pairs of `given` whose user and item `ratings` knows."""
+    users, items, log, _ = _events_in(given)
+    rows, columns = recoded(log.users, users, ratings.user_ids), recoded(log.items, items, ratings.item_ids)
+    is_known = (rows >= 0) & (columns >= 0)
+    return rows[is_known], columns[is_known]
+
+
+def _fitting(added: EventLog, ratings: Ratings) -> EventLog:
+    """Refuse events that are not of the data's kind. A 1 among clicks is just a click."""
+    if not added.n_events:
+        return EventLog(added.users, added.items)
+    if added.values is not None and not np.isfinite(added.values).all():
+        raise InputError(
+            f"An added value is {added.values[~np.isfinite(added.values)][0]}: it must be finite."
+        )
+    if not ratings.n_events or ratings.rules.merge == "sum":
+        return added
+    if ratings.has_values and added.values is None:
+        raise InputError("These ratings have values, so each added row needs one: (user, item, rating).")
+    if not ratings.has_values and added.values is not None and (added.values != 1).any():
+        raise InputError("This data has no rating values, so an added row is just (user, item).")
+    return added if ratings.has_values else added._replace(values=None)
+
+
+def _appended(ratings: Ratings, source: Source, added: EventLog, removed: Pairs) -> Ratings:
+    """Merge again only the pairs that have a new event, and splice those into the matrix."""
+    touched = added.without_guests()[:2]
+    earlier = _events_of(ratings, touched)
+    earlier = earlier.take(~np.isin(pair_keys(*earlier[:2]), pair_keys(*removed)))
+    events = earlier.followed_by(added) if ratings.n_events else added
+    cells = merging.merged(events, ratings.user_ids, ratings.item_ids, source.rules)
+    if source.log is not None or not merging.adds_nothing(events, cells):
+        source = source._replace(
+            log=_without_pairs(ratings, removed).followed_by(added) if ratings.n_events else added
+        )
+
+    cleared = np.append(removed[0], touched[0]), np.append(removed[1], touched[1])
+    edits = Edits(
+        cleared, (cells.matrix.entry_rows(), cells.matrix.indices), cells.matrix.values, cells.times
+    )
+    has_values = cells.has_values if added.n_events else ratings.has_values
+
+    def spliced(parts: Parts, edits: Edits) -> Parts:
+        return edited(parts, edits)._replace(has_values=has_values)
+
+    new = Ratings.from_parts(spliced(ratings.parts, edits), ratings.is_transposed, False, source)
+    if "T" in vars(ratings) and len(cleared[0]) <= FEW:
+        new.adopt_transpose(spliced(ratings.T.parts, edits.T))  # far cheaper than transposing again
+    return new
+
+
+def _events_of(ratings: Ratings, pairs: Pairs) -> EventLog:
+    if ratings.source.log is not None:
+        return ratings.log.take(ratings.log.of_pairs(*pairs, ratings.n_users))
+    places, is_there = find_cells(ratings.matrix, *pairs)
+    entries, first = np.unique(places[is_there], return_index=True)
+    return EventLog(
+        pairs[0][is_there][first],
+        pairs[1][is_there][first],
+        ratings.matrix.values[entries] if ratings.has_values else None,
+        None if ratings.times is None else ratings.times[entries],
+    )
+
+
+def _without_pairs(ratings: Ratings, pairs: Pairs) -> EventLog:
+    log = ratings.log
+    if not len(pairs[0]):
+        return log
+    is_kept = np.ones(log.n_events, bool)
+    is_kept[log.of_pairs(*pairs, ratings.n_users)] = False
+    return log.take(is_kept).without_unused_baskets()
+
+
+def _check_scale(new: Ratings, added: EventLog) -> None:
+    """Refuse stars that lie off the scale of all the others."""
+    if added.values is None or new.rules.merge == "sum" or new.are_vectors:
+        return
+    if (is_off := new.feedback.off_scale(added.values)).any():
+        at, (_, low, high) = int(is_off.argmax()), new.feedback
+        user = new.user_ids[added.users[at]] if added.users[at] >= 0 else None
+        raise InputError(
+            f"The rating {added.values[at]:g} of user {user!r} for item {new.item_ids[added.items[at]]!r} "
+            f"is off the scale of {low:g} to {high:g}. Correct it or, if these are counts, fit again with ",
+            *(Option("feedback", "counts"), "."),
+        )
+
+
+def _joined_titles(old: "Features | None", new: "Features | None") -> "Features | None":
+    """The titles of both. An item keeps the title that it has."""
+    if old is None or new is None:
+        return old or new
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    ids = old.ids.union(new.ids)
+    titles = pc.coalesce(*(table.title_array(table.ids.positions(ids)) for table in (old, new)))
+    return old.from_parts(ids, pa.Table.from_arrays([titles], ["title"]), "title")
+
+
+def _event_counts(ratings: Ratings) -> tuple[Array, Array]:
+    """How many events each row has, and each column."""
+    if ratings.source.log is None:
+        return ratings.matrix.sizes, ratings.matrix.column_sizes
+    log = ratings.log
+    by_user = np.bincount(log.users + 1, minlength=ratings.n_users + 1)[1:]
+    return by_user, np.bincount(log.items, minlength=ratings.n_items)
+
+
+def _without_emptied(new: Ratings, old: Ratings) -> Ratings:
+    counts = zip((new.user_ids, new.item_ids), _event_counts(old), _event_counts(new), strict=True)
+    return reindexed(new, *(_still_used(*side) for side in counts))
+
+
+def _still_used(ids: Ids, counts_before: Array, counts_after: Array) -> Ids:
+    emptied = (counts_before > 0) & (counts_after == 0)
     return ids.subset(~emptied) if emptied.any() else ids
-
-
-def _cells(ratings: Ratings, entries: Ratings) -> tuple[Array, Array]:
-    rows = entries.matrix.per_entry(ratings.user_ids.positions(entries.user_ids))
-    return rows, ratings.item_ids.positions(entries.item_ids)[entries.matrix.indices]
-
-
-def _edited(ratings: Ratings, edits: _Edits) -> Parts:
-    matrix = ratings.matrix
-    order = np.lexsort(edits.written[::-1])
-    new_rows, new_columns = edits.written[0][order], edits.written[1][order]
-    rows, columns = np.append(new_rows, edits.cleared[0]), np.append(new_columns, edits.cleared[1])
-    places, is_there = _places(matrix, rows, columns)
-    dropped, first = np.unique(places[is_there], return_index=True)
-    inserted = places[: len(order)]
-    growth = np.bincount(new_rows, minlength=matrix.n_rows) - np.bincount(
-        rows[is_there][first], minlength=matrix.n_rows
-    )
-
-    values = edits.values[order]
-    if (values.astype(matrix.values.dtype) == values).all():
-        values = values.astype(matrix.values.dtype)
-    indices = _spliced(matrix.indices, dropped, inserted, new_columns.astype(np.int32))
-    edited = Matrix(
-        matrix.indptr + offsets_of(growth),
-        indices,
-        _spliced(matrix.values, dropped, inserted, values),
-        matrix.n_columns,
-    )
-    times = None
-    if ratings.times is not None or edits.times is not None:
-        old_times = np.full(matrix.n_entries, np.nan) if ratings.times is None else ratings.times
-        new_times = np.full(len(order), np.nan) if edits.times is None else edits.times[order]
-        times = _spliced(old_times, dropped, inserted, new_times)
-    return ratings.parts._replace(matrix=edited, times=times, n_repeats=0)
-
-
-def _places(matrix: Matrix, rows: Array, columns: Array) -> tuple[Array, Array]:
-    """Where each cell is among the entries, or would go; and whether it is there. All bisect together."""
-    low, high = matrix.indptr[rows], matrix.indptr[rows + 1]
-    if not matrix.n_entries:
-        return low, np.zeros(len(rows), bool)
-    end = high
-    while (is_open := low < high).any():
-        middle = (low + high) // 2
-        goes_up = is_open & (matrix.indices.take(middle, mode="clip") < columns)
-        low, high = np.where(goes_up, middle + 1, low), np.where(goes_up, high, middle)
-    return low, (low < end) & (matrix.indices.take(low, mode="clip") == columns)
-
-
-def _spliced(array: Array, dropped: Array, inserted: Array, new: Array) -> Array:
-    """`array` without the cells at `dropped`, and with `new` put before the cells at `inserted`."""
-    if len(dropped) + len(inserted) > _FEW:
-        kept = np.delete(array.astype(np.result_type(array, new), copy=False), dropped)
-        return np.insert(kept, inserted - dropped.searchsorted(inserted), new)
-    events = [(place, False, at) for at, place in enumerate(inserted.tolist())]
-    pieces, start = [], 0
-    for place, drops, at in sorted([*events, *((place, True, 0) for place in dropped.tolist())]):
-        pieces += [array[start:place], new[at : at + (not drops)]]
-        start = place + drops
-    return np.concatenate([*pieces, array[start:]])

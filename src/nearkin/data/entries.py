@@ -1,22 +1,23 @@
-"""From (user, item, rating, time) entries in any order to a matrix, with repeats resolved."""
+"""Sorting (user, item, value, time) entries into a matrix, with one value for each pair."""
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from nearkin.core.arrays import Array, reduce_runs
-from nearkin.core.errors import InputError, check_choice, warn
+from nearkin.core.arrays import Array
 from nearkin.core.ids import Ids
 from nearkin.core.matrix import Matrix
+from nearkin.reading.columns import Coded
 
 Duplicates = Literal["latest", "sum", "mean", "error"]
 _BLOCK = 2**16
+_ROUNDING = 1e-9  # 0.1 + 0.2 - 0.3 is above 0 in floats
 
 
 class Parts(NamedTuple):
-    """What a `Ratings` is made of."""
+    """The merged side of a `Ratings`: its ids, and a value and a time for each pair."""
 
     user_ids: Ids
     item_ids: Ids
@@ -28,29 +29,31 @@ class Parts(NamedTuple):
 
 
 def assemble(
-    users: tuple[Ids, Array],
-    items: tuple[Ids, Array],
+    users: Coded,
+    items: Coded,
     values: Array | None = None,
     times: Array | None = None,
     duplicates: Duplicates | None = None,
+    drop_returned: bool = False,
 ) -> Parts:
-    """Sort entries into a matrix. `users` and `items` are what `encode` gives; `times` is float64.
+    """Sort entries into a matrix, and merge the repeats of a pair: by default, the latest counts.
 
-    With `duplicates` unset the latest of a repeated pair wins, and a warning counts the repeats.
+    With `drop_returned`, a pair whose sum is not above 0 gets no entry.
     """
-    check_choice("duplicates", duplicates or "latest", get_args(Duplicates))
     (user_ids, rows), (item_ids, columns) = users, items
     width = 1 << len(item_ids).bit_length()  # a power of two, so that a column needs no division
     cells, (values, times) = _sorted_cells(rows, columns, len(user_ids), width, [values, times])
 
-    repeated = cells[1:] == cells[:-1]
-    if n_repeats := int(np.count_nonzero(repeated)):
-        row, column = divmod(int(cells[repeated.argmax()]), width)
-        _report_repeats(n_repeats, f"user {user_ids[row]!r} and item {item_ids[column]!r}", duplicates)
-        offsets = np.flatnonzero(np.concatenate([[True], ~repeated, [True]]))
-        latest = _latest(offsets, times)
-        values = _merged(values, offsets, latest, duplicates)
-        cells, times = cells[latest], None if times is None else times[latest]
+    starts_pair = np.ones(len(cells) + 1, bool)
+    np.not_equal(cells[1:], cells[:-1], out=starts_pair[1:-1])
+    has_returns = drop_returned and values is not None and values.min(initial=1) <= 0
+    if (n_repeats := len(starts_pair) - int(np.count_nonzero(starts_pair))) or has_returns:
+        offsets = np.flatnonzero(starts_pair)
+        cells, each = cells[offsets[:-1]], values
+        values, times = _merged(each, times, offsets, duplicates or "latest", has_returns)
+        if has_returns and each is not None and values is not None:
+            kept = values > _ROUNDING * np.add.reduceat(np.abs(each), offsets[:-1])
+            cells, values, times = cells[kept], values[kept], None if times is None else times[kept]
 
     indptr = cells.searchsorted(np.arange(len(user_ids) + 1) * width)
     indices = np.bitwise_and(cells, width - 1, out=np.empty(len(cells), np.int32), casting="unsafe")
@@ -97,27 +100,27 @@ def _in_blocks(work: Callable[[slice], None], count: int) -> None:
         list(pool.map(work, (slice(start, min(start + _BLOCK, count)) for start in range(0, count, _BLOCK))))
 
 
-def _report_repeats(count: int, first: str, duplicates: Duplicates | None) -> None:
-    found = f"{count:,} repeated rating{'s' * (count > 1)}, the first of {first}"
-    if duplicates == "error":
-        raise InputError(f"Found {found}. Set duplicates to latest, sum or mean to merge them.")
-    if duplicates is None:
-        warn(f"Found {found}. The latest of each counts; set duplicates to latest, sum, mean or error.")
+def _merged(
+    values: Array | None, times: Array | None, offsets: Array, how: Duplicates, has_returns: bool
+) -> tuple[Array | None, Array | None]:
+    """One value and one time for each run of entries of the same pair."""
+    starts = offsets[:-1]
+    if values is not None and how not in ("sum", "mean"):
+        latest = _latest(offsets, times)
+        return values[latest], None if times is None else times[latest]
+    if times is not None:
+        if has_returns and values is not None:  # sending a thing back is no fresh interest in it
+            times = np.where(values > 0, times, np.nan)
+        times = np.fmax.reduceat(times, starts)
+    if values is None:
+        return np.diff(offsets).astype(np.float64) if how == "sum" else None, times
+    sums = np.add.reduceat(values, starts, dtype=np.float64)
+    return sums if how == "sum" else sums / np.diff(offsets), times
 
 
 def _latest(offsets: Array, times: Array | None) -> Array:
-    """The entry of each run with the latest time, and the last such. An unknown time is the earliest."""
+    """The last entry of each run among those with its latest time. Where a time is unknown, the last."""
     if times is None:
         return offsets[1:] - 1
-    known = np.where(np.isnan(times), -np.inf, times)
-    is_newest = known == np.repeat(reduce_runs(np.maximum, known, offsets), np.diff(offsets))
-    return np.maximum.reduceat(np.where(is_newest, np.arange(len(known)), 0), offsets[:-1])
-
-
-def _merged(values: Array | None, offsets: Array, latest: Array, how: Duplicates | None) -> Array | None:
-    if values is None:
-        return np.diff(offsets).astype(np.float64) if how == "sum" else None
-    if how in ("sum", "mean"):
-        sums = reduce_runs(np.add, values, offsets)
-        return sums if how == "sum" else sums / np.diff(offsets)
-    return np.asarray(values[latest])
+    is_older = times < np.repeat(np.maximum.reduceat(times, offsets[:-1]), np.diff(offsets))
+    return np.maximum.reduceat(np.where(is_older, 0, np.arange(len(times))), offsets[:-1])

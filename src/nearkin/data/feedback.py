@@ -1,21 +1,23 @@
-"""What kind of feedback some ratings are, and which of them are likes."""
+"""What kind of feedback some values are, on what scale, and which of them are likes."""
 
-from typing import Literal, NamedTuple, get_args
+import math
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from nearkin.core.arrays import Array
-from nearkin.core.errors import check_choice
-from nearkin.data.ratings import Ratings
 
 Kind = Literal["clicks", "stars", "counts"]
+Scale = tuple[float, float]
 
 # Both were chosen on validation data. Choosing to rate a thing shows interest in its kind, so a
 # dislike at full weight turns a strict rater's list upside down.
 _NEUTRAL_STRENGTH = 0.5
 _WORST_STRENGTH = -0.125
-_MOST_STRAYS = 0.1
+_SMALL_SHARE = 0.1
 _TOPS_OF_SCALES = (1.0, 5.0, 10.0, 20.0, 100.0)
+_FEWEST_TO_TELL_OUTLIERS = 100
+_VALUES_PER_OUTLIER = 2000
 
 
 class Feedback(NamedTuple):
@@ -30,14 +32,14 @@ class Feedback(NamedTuple):
         """The middle of a scale of stars. Below it, a rating is a dislike."""
         return (self.low + self.high) / 2 if self.kind == "stars" else 0.0
 
-    def liked(self, values: Array) -> Array:
-        """Stars above the middle of the scale, counts above 0, and every click."""
-        return np.ones(len(values), bool) if self.kind == "clicks" else values > self.neutral
-
     @property
     def like(self) -> float:
         """The value that a bare "I liked it" stands for."""
         return self.high if self.kind == "stars" else 1.0
+
+    def liked(self, values: Array) -> Array:
+        """Mark the likes: stars above the middle of the scale, counts above 0, and every click."""
+        return np.ones(len(values), bool) if self.kind == "clicks" else values > self.neutral
 
     def strengths(self, values: Array) -> Array:
         """How much each value counts for its item: `like` counts 1, and a dislike counts against it."""
@@ -50,16 +52,29 @@ class Feedback(NamedTuple):
         liking = _NEUTRAL_STRENGTH + (1 - _NEUTRAL_STRENGTH) * leaning
         return np.where(leaning < 0, -leaning * _WORST_STRENGTH, liking)
 
+    def off_scale(self, values: Array) -> Array:
+        """Mark the values that no usual scale around these stars holds, such as -1 or 50 among 1 to 5."""
+        if self.kind != "stars":
+            return np.zeros(len(values), bool)
+        return np.asarray((values < min(self.low, 0)) | (values > usual_top(self.high)))
 
-def of(ratings: Ratings, kind: Kind | None = None) -> Feedback:
-    """`kind` overrules what the values suggest."""
-    if kind is not None:
-        check_choice("feedback", kind, get_args(Kind))
-        return _of_kind(ratings, kind)
-    if "feedback" not in ratings.derived:
-        ratings.derived["feedback"] = _of_kind(ratings, _kind(ratings))
-    feedback: Feedback = ratings.derived["feedback"]
-    return feedback
+
+def feedback_of(values: Array, kind: Kind | None = None, ignore_outliers: bool = True) -> Feedback:
+    """Tell the kind of feedback from its values, unless `kind` names it, and find the scale of stars.
+
+    A few values beyond all the others change neither, so one typing error cannot turn likes into dislikes.
+    """
+    low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 0.0)
+    if kind in ("clicks", "counts"):
+        return Feedback(kind, low, high)
+    bulk = _bulk_range(values, low, high) if ignore_outliers else (low, high)
+    kind = kind or ("clicks" if low == high else _counts_or_stars(values, *bulk))
+    return Feedback(kind, *(_scale_of_stars(*bulk) if kind == "stars" else (low, high)))
+
+
+def of(ratings: Any, kind: Kind | None = None) -> Feedback:
+    found: Feedback = ratings.feedback if kind is None else feedback_of(ratings.matrix.values, kind)
+    return found
 
 
 def usual_top(high: float) -> float:
@@ -67,26 +82,34 @@ def usual_top(high: float) -> float:
     return next((top for top in _TOPS_OF_SCALES if top >= high), high)
 
 
-def _of_kind(ratings: Ratings, kind: Kind) -> Feedback:
-    """The feedback of ratings whose kind is known."""
-    low, high = ratings.matrix.extent
-    if kind != "stars":
-        return Feedback(kind, low, high)
+def _bulk_range(values: Array, low: float, high: float) -> Scale:
+    """The lowest and the highest value, outliers aside."""
+    if len(values) < _FEWEST_TO_TELL_OUTLIERS:
+        return low, high
+    few = 1 + len(values) // _VALUES_PER_OUTLIER
+
+    def is_common(value: float) -> bool:
+        return bool(np.count_nonzero(values == value) > few)
+
+    if is_common(low) and is_common(high):
+        return low, high
+    low, high = np.partition(values, [few, -1 - few])[[few, -1 - few]].tolist()
+    # Where values hardly repeat, each new one would nudge the ends. Round ends stay put.
+    return low if is_common(low) else float(math.floor(low)), high if is_common(high) else usual_top(high)
+
+
+def _scale_of_stars(low: float, high: float) -> Scale:
     if low < 0:
-        return Feedback(kind, min(low, -high), max(high, -low))
-    # A few ratings of 3 and 4 are still on a scale from 1 to 5.
-    top = usual_top(high)
-    return Feedback(kind, min(low, 1.0 if top > 1 else 0.0), high if low <= 1 and low < high else top)
+        return min(low, -high), max(high, -low)
+    top = usual_top(high)  # a few ratings of 3 and 4 are still on a scale from 1 to 5
+    return min(low, 1.0 if top > 1 else 0.0), high if low <= 1 and low < high else top
 
 
-def _kind(ratings: Ratings) -> Kind:
-    values, (low, high) = ratings.matrix.values, ratings.matrix.extent
-    if not ratings.has_values or low == high:
-        return "clicks"
-    if max(high, -low) > _TOPS_OF_SCALES[-1]:
-        return "counts"
+def _counts_or_stars(values: Array, low: float, high: float) -> Kind:
+    if low == high or max(high, -low) > _TOPS_OF_SCALES[-1]:
+        return "counts" if low == 1 or low < high else "stars"
     if low < 0:  # a few returns among quantities, or else a scale with dislikes
-        if np.count_nonzero(values < 0) > _MOST_STRAYS * len(values):
+        if np.count_nonzero(values < 0) > _SMALL_SHARE * len(values):
             return "stars"
         values = values[values >= 0]
         low = float(values.min())
@@ -95,5 +118,5 @@ def _kind(ratings: Ratings) -> Kind:
     top = np.count_nonzero(values > high - (high - low) / 4)
     thins_out = top <= len(values) - bottom - top
     # Quantities such as 1 and 2 have no middle to thin out in, and a few bulk orders are no second peak.
-    are_quantities = low > 0 and (high <= 3 * low or top <= _MOST_STRAYS * len(values))
+    are_quantities = low > 0 and (high <= 3 * low or top <= _SMALL_SHARE * len(values))
     return "counts" if bottom > 0.6 * len(values) and (thins_out or are_quantities) else "stars"

@@ -1,6 +1,6 @@
 """Ratings, pairs and features from files."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from nearkin.core.arrays import arrow_array
 from nearkin.core.errors import InputError
 from nearkin.data.entries import Duplicates
+from nearkin.data.feedback import Kind
 from nearkin.data.ratings import Ratings
 from nearkin.features.table import Features, features_of, id_position
 from nearkin.reading.arrow import is_text, plain_column, rows_where
@@ -30,6 +31,8 @@ def read(
     rating: Column | None = None,
     time: Column | None = None,
     duplicates: Duplicates | None = None,
+    weights: Mapping[str, float] | None = None,
+    feedback: Kind | None = None,
     missing: float | None = None,
     wide: bool | None = None,
     ignore: Iterable[Column] = (),
@@ -52,9 +55,7 @@ def read(
     pa.default_memory_pool().release_unused()  # the text is gone; sorting needs its room
     if not len(entries.users[1]):
         raise InputError(f"{path}: There are no ratings.")
-    ratings = Ratings.from_parts(entries.assembled(layout))
-    ratings.derived["origins"] = entries.origins
-    return ratings
+    return Ratings.from_columns(entries, duplicates, weights, feedback)
 
 
 def read_pairs(

@@ -3,7 +3,7 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +11,9 @@ import pyarrow as pa
 from nearkin.core.arrays import Array, arrow_texts
 from nearkin.core.errors import warn
 from nearkin.core.ids import Ids
-from nearkin.data.entries import Parts, assemble
 from nearkin.reading.arrow import is_pandas, is_text, table_of
 from nearkin.reading.cells import Cells, clock_in, numbers_in, seconds_in
+from nearkin.reading.columns import Columns
 from nearkin.reading.id_columns import encode_column, why_no_id
 from nearkin.reading.meaning import is_wide, key_column, long_columns
 from nearkin.reading.names import are_positions, is_fact_name, listed, option, role_of
@@ -23,26 +23,13 @@ from nearkin.reading.sources import Layout, rated_cells
 _is_summary = re.compile(r"(grand )?totals?|sum|average|avg|mean", re.IGNORECASE).fullmatch
 
 
-class Entries(NamedTuple):
-    """The arguments of `assemble`, and where each came from."""
-
-    users: tuple[Ids, Array]
-    items: tuple[Ids, Array]
-    values: Array | None
-    times: Array | None
-    origins: dict[str, str]
-
-    def assembled(self, layout: Layout) -> Parts:
-        return assemble(self.users, self.items, self.values, self.times, layout.duplicates)
-
-
-def from_frame(frame: Any, layout: Layout) -> Parts:
+def from_frame(frame: Any, layout: Layout) -> Columns:
     sheet = Sheet(table_of(frame))
     if is_pandas(frame):
         sheet, layout = _with_axes(frame, sheet, layout)
     if layout.wide and layout.user is None and layout.item is None and key_column(sheet, layout) is None:
         layout = replace(layout, user=False)
-    return entries_of(sheet, layout).assembled(layout)
+    return entries_of(sheet, layout)
 
 
 def _with_axes(frame: Any, sheet: Sheet, layout: Layout) -> tuple[Sheet, Layout]:
@@ -68,7 +55,7 @@ def _with_axes(frame: Any, sheet: Sheet, layout: Layout) -> tuple[Sheet, Layout]
     return replace(sheet, has_header=has_index or not is_unnamed), layout
 
 
-def entries_of(sheet: Sheet, layout: Layout) -> Entries:
+def entries_of(sheet: Sheet, layout: Layout) -> Columns:
     if layout.ignore:  # the choices refer to the columns as they were
         names = sheet.names
         chosen = {role: getattr(layout, role) for role in ("user", "item", "rating", "time")}
@@ -84,7 +71,7 @@ def entries_of(sheet: Sheet, layout: Layout) -> Entries:
     return _wide_entries(sheet, layout) if is_wide(sheet, layout) else long_entries(sheet, layout)
 
 
-def long_entries(sheet: Sheet, layout: Layout) -> Entries:
+def long_entries(sheet: Sheet, layout: Layout) -> Columns:
     """One entry for each good row, in the order of the rows."""
     columns = long_columns(sheet, layout)
     with ThreadPoolExecutor(2) as pool:
@@ -115,7 +102,7 @@ def long_entries(sheet: Sheet, layout: Layout) -> Entries:
     origins = {
         role: f"column {sheet.names[at]}" for role, at in columns.items() if role != "time" or role in cells
     }
-    return Entries((users[0], users[1][rows]), (items[0], items[1][rows]), values, seconds, origins)
+    return Columns((users[0], users[1][rows]), (items[0], items[1][rows]), values, seconds, origins=origins)
 
 
 def _rows_of(coded: tuple[Ids, Array], name: str) -> Array:
@@ -194,7 +181,7 @@ def _only(coded: tuple[Ids, Array], kept: Array, sheet: Sheet) -> tuple[Ids, Arr
     return ids, places[positions]
 
 
-def _wide_entries(sheet: Sheet, layout: Layout) -> Entries:
+def _wide_entries(sheet: Sheet, layout: Layout) -> Columns:
     key, names = key_column(sheet, layout), sheet.names
     if key is None and layout.user is not False and layout.item is not False and not layout.ignore:
         raise sheet.error(
@@ -238,7 +225,7 @@ def _wide_entries(sheet: Sheet, layout: Layout) -> Entries:
         across: "the header" if sheet.has_header else "column numbers",
         "rating": "the cells",
     }
-    return Entries(sides["user"], sides["item"], None if (values == 1).all() else values, None, origins)
+    return Columns(sides["user"], sides["item"], None if (values == 1).all() else values, origins=origins)
 
 
 def _rating_cells(sheet: Sheet, columns: list[int], layout: Layout) -> tuple[list[int], Cells]:

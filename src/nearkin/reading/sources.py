@@ -14,7 +14,7 @@ from nearkin.core.arrays import Array, offsets_of
 from nearkin.core.errors import InputError
 from nearkin.core.ids import Ids, encode
 from nearkin.core.matrix import Matrix
-from nearkin.data.entries import Duplicates, Parts, assemble
+from nearkin.reading.columns import Columns, Grid
 from nearkin.reading.names import role_of
 
 _MOST_COLUMNS = 30
@@ -28,14 +28,14 @@ class Layout:
     item: str | int | None = None
     rating: str | int | None = None
     time: str | int | None = None
-    duplicates: Duplicates | None = None
+    duplicates: Any = None  # unused: data/ merges
     missing: float | None = None
     wide: bool | None = None
     ignore: tuple[str | int, ...] = ()
     skip_bad_rows: bool = False
 
 
-def parts_of(source: Any, layout: Layout) -> Parts:
+def columns_of(source: Any, layout: Layout) -> Columns | Grid:
     source = _columns_as_table(source)
     if isinstance(source, Iterator) and not is_frame(source):
         source = list(source)
@@ -50,7 +50,7 @@ def parts_of(source: Any, layout: Layout) -> Parts:
     if replace(layout, duplicates=None, missing=None, wide=None) != Layout():
         raise InputError("Only a data frame or a list of dicts has columns to choose, or bad rows to skip.")
     if is_sparse(source):
-        return from_sparse(source.copy(), layout.duplicates, layout.missing)
+        return from_sparse(source.copy(), layout.missing)
     if layout.wide and isinstance(source, list | tuple):
         source = numbers_of(source)
     if isinstance(source, np.ndarray) and source.ndim == 2:
@@ -116,7 +116,7 @@ def is_sparse(source: object) -> bool:
     return issparse is not None and bool(issparse(source))
 
 
-def from_sparse(source: Any, duplicates: Duplicates | None = None, missing: float | None = None) -> Parts:
+def from_sparse(source: Any, missing: float | None = None) -> Columns | Grid:
     """Shares the memory of a CSR matrix where it can. A stored 0 is a rating; a stored NaN is not."""
     if source.ndim != 2:
         raise InputError(f"A sparse matrix of ratings has two dimensions, not {source.ndim}.")
@@ -125,20 +125,17 @@ def from_sparse(source: Any, duplicates: Duplicates | None = None, missing: floa
     users, items = Ids.counting(source.shape[0]), Ids.counting(source.shape[1])
     rows = None if source.format == "coo" else source.tocsr()  # from COO, SciPy would sum the repeats
     if rows is not None and missing is None and rows.has_canonical_format:
-        parts = Parts(users, items, Matrix(rows.indptr, rows.indices, numbers_of(rows.data), len(items)))
-    else:
-        entries = source.tocoo()
-        layout = Layout(duplicates=duplicates, missing=missing)
-        parts = _assemble_rated(
-            (users, entries.row), (items, entries.col), numbers_of(entries.data), None, layout
-        )
-    return parts._replace(has_values=source.dtype != bool or parts.n_repeats > 0)
+        matrix = Matrix(rows.indptr, rows.indices, numbers_of(rows.data), len(items))
+        return Grid(users, items, matrix, source.dtype != bool)
+    entries = source.tocoo()
+    values = None if source.dtype == bool and entries.data.all() else numbers_of(entries.data)
+    return _rated((users, entries.row), (items, entries.col), values, None, Layout(missing=missing))
 
 
-def from_table(table: Array, present: Array, users: Ids, items: Ids) -> Parts:
+def from_table(table: Array, present: Array, users: Ids, items: Ids) -> Grid:
     """The cells of a full table that `present` marks. Its rows and columns are in the order of the ids."""
     columns = np.broadcast_to(np.arange(table.shape[1], dtype=np.int32), table.shape)[present]
-    return Parts(
+    return Grid(
         users, items, Matrix(offsets_of(present.sum(axis=1)), columns, table[present], table.shape[1])
     )
 
@@ -177,7 +174,7 @@ def _is_fraction(value: Any) -> bool:
     return isinstance(value, float | np.floating) and bool(value % 1 > 0)
 
 
-def _from_array(array: Array, layout: Layout) -> Parts:
+def _from_array(array: Array, layout: Layout) -> Columns | Grid:
     if layout.wide is None and array.shape[1] == 3 and array.dtype.kind in "biuf":
         raise InputError(
             "An array with 3 columns can be read two ways. Pass wide=False if its rows are "
@@ -190,7 +187,7 @@ def _from_array(array: Array, layout: Layout) -> Parts:
     return parts._replace(has_values=array.dtype != bool)
 
 
-def _from_mapping(source: Mapping[Any, Any], layout: Layout) -> Parts:
+def _from_mapping(source: Mapping[Any, Any], layout: Layout) -> Columns:
     """Each user maps to {item: rating}, or to a collection of items."""
     items: list[Any] = []
     values: list[Any] = []
@@ -218,10 +215,10 @@ def _from_mapping(source: Mapping[Any, Any], layout: Layout) -> Parts:
         place = f"of user {user_ids[rows[at]]!r} for item {items[at]!r}"
         raise InputError(f"The rating {values[at]!r} {place} is not a number.") from error
     has_values = any(isinstance(row, Mapping) for row in rows_given)
-    return _assemble_rated((user_ids, rows), encode(items), numbers if has_values else None, None, layout)
+    return _rated((user_ids, rows), encode(items), numbers if has_values else None, None, layout)
 
 
-def _from_rows(source: Iterable[Any], layout: Layout) -> Parts:
+def _from_rows(source: Iterable[Any], layout: Layout) -> Columns:
     rows = list(source)
     width = _width(rows[0]) if rows else 2
     for place, row in enumerate(rows):
@@ -235,23 +232,23 @@ def _from_rows(source: Iterable[Any], layout: Layout) -> Parts:
     users, items, *rest = ([row[at] for row in rows] for at in range(width))
     values = numbers_of(rest[0]) if rest and any(value is not None for value in rest[0]) else None
     times = numbers_of([_seconds(time) for time in rest[1]], "time") if len(rest) > 1 else None
-    return _assemble_rated(encode(users), encode(items), values, times, layout)
+    return _rated(encode(users), encode(items), values, times, layout)
 
 
-def _assemble_rated(
+def _rated(
     users: tuple[Ids, Array],
     items: tuple[Ids, Array],
     values: Array | None,
     times: Array | None,
     layout: Layout,
-) -> Parts:
+) -> Columns:
     """Leaves out NaN first, so that a missing rating never replaces a real one."""
     if values is not None and layout.missing is not None:
         values = np.where(values == layout.missing, np.nan, values)
     if values is not None and not (rated := ~np.isnan(values)).all():
         users, items = (users[0], users[1][rated]), (items[0], items[1][rated])
         values, times = values[rated], None if times is None else times[rated]
-    return assemble(users, items, values, times, layout.duplicates)
+    return Columns(users, items, values, times)
 
 
 def _width(row: Any) -> int:

@@ -95,7 +95,7 @@ def _count(k: int | None) -> int:
 def rows_from(source: Any, metric: Metric) -> Ratings:
     """Read `source` as rows to compare. A bare array holds vectors, and a SciPy matrix is not copied."""
     if sources.is_sparse(source):
-        return Ratings.from_parts(sources.from_sparse(source))
+        return Ratings.from_columns(sources.from_sparse(source))
     is_array = isinstance(source, np.ndarray) and source.dtype.kind in "biufc"
     rows = Ratings.from_vectors(source) if is_array else as_ratings(source)
     if not (metric.on_sets and rows.are_vectors):

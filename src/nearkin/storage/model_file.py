@@ -14,7 +14,7 @@ from nearkin.storage.atomic import replacing
 from nearkin.storage.model_tree import ALIGNMENT, pack, unpack
 
 MAGIC = b"\x89NEARKIN"
-VERSION = 1
+VERSION = 2
 SUFFIX = ".nearkin"
 
 _HEADER = struct.Struct("<8sQQQ")  # magic, version, bytes in the file, bytes in the index

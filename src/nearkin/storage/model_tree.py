@@ -6,7 +6,7 @@ Unpacking trusts nothing, because compiled kernels follow a matrix's indices unc
 import json
 import math
 from collections.abc import Hashable, Mapping
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -14,8 +14,11 @@ from nearkin.core.arrays import Array
 from nearkin.core.errors import InputError
 from nearkin.core.ids import Ids
 from nearkin.core.matrix import Matrix
-from nearkin.data.entries import Parts
-from nearkin.data.ratings import Ratings
+from nearkin.data.entries import Duplicates, Parts
+from nearkin.data.events import EventLog
+from nearkin.data.feedback import Kind, feedback_of
+from nearkin.data.merging import Rules
+from nearkin.data.ratings import Ratings, Source
 from nearkin.features.table import Features
 
 ALIGNMENT = 64
@@ -85,7 +88,14 @@ class _Packer:
             names = ("indptr", "indices", "values", "n_columns")
             return {"type": "matrix", **{name: getattr(value, name) for name in names}}
         if isinstance(value, Ratings):
-            return {"type": "ratings", **value.parts._asdict(), "is_transposed": value.is_transposed}
+            rules, log, titles, _ = value.source
+            source = {"rules": rules._asdict(), "log": log and log._asdict(), "titles": titles}
+            return {
+                "type": "ratings",
+                **value.parts._asdict(),
+                "is_transposed": value.is_transposed,
+                **source,
+            }
         stream = _table_as_stream(value.table)
         return {"type": "features", "ids": value.ids, "stream": stream, "title_column": value.title_column}
 
@@ -196,7 +206,9 @@ def _count_falls(numbers: Array) -> int:
     return sum(int(np.count_nonzero(stretch[1:] <= stretch[:-1])) for stretch in stretches)
 
 
-def _ratings(is_transposed: bool, **fields: Any) -> Ratings:
+def _ratings(
+    is_transposed: bool, rules: Any = None, log: Any = None, titles: Any = None, **fields: Any
+) -> Ratings:
     parts = Parts(**fields)
     matrix, times = parts.matrix, parts.times
     _require(
@@ -205,7 +217,52 @@ def _ratings(is_transposed: bool, **fields: Any) -> Ratings:
         and (times is None or (_is_flat(times, np.float64) and len(times) == matrix.n_entries)),
         "ratings do not fit their ids or times",
     )
-    return Ratings.from_parts(parts, bool(is_transposed), check=False)
+    _require(isinstance(titles, Features | None), "the titles are no table")
+    sides = parts[1::-1] if is_transposed else parts[:2]
+    source = Source(
+        _rules(**rules) if rules else _rules_of_format_1(parts), log and _log(log, *sides), titles
+    )
+    return Ratings.from_parts(parts, bool(is_transposed), False, source)
+
+
+def _rules(merge: Any, duplicates: Any, kind: Any, weights: Any, scale: Any) -> Rules:
+    _require(
+        {merge, duplicates} <= {None, *get_args(Duplicates)} and kind in (None, *get_args(Kind)),
+        "the rules for merging are unknown",
+    )
+    own_weights = tuple((str(name), float(weight)) for name, weight in weights)
+    return Rules(merge, duplicates, kind, own_weights, scale and (float(scale[0]), float(scale[1])))
+
+
+def _rules_of_format_1(parts: Parts) -> Rules:
+    """Format 1 stored no rules, and let outliers decide the feedback. Where they did, that is kept."""
+    values = parts.matrix.values
+    if not parts.has_values or parts.are_vectors:
+        return Rules()
+    then, now = (feedback_of(values, ignore_outliers=ignore).kind for ignore in (False, True))
+    scale, new_scale = (feedback_of(values, "stars", ignore)[1:] for ignore in (False, True))
+    return Rules(kind=None if then == now else then, scale=None if scale == new_scale else scale)
+
+
+def _log(fields: dict[str, Any], user_ids: Ids, item_ids: Ids) -> EventLog:
+    log = EventLog(**fields)
+    coded = (user_ids, -1), (item_ids, 0), (log.basket_ids, -1), (log.kind_ids, -1)
+    for positions, (ids, least) in zip((log.users, log.items, log.baskets, log.kinds), coded, strict=True):
+        _require(
+            (positions is None and ids is None)
+            or (
+                isinstance(ids, Ids)
+                and _is_flat(positions, np.int32)
+                and len(positions) == log.n_events
+                and least <= positions.min(initial=0)
+                and positions.max(initial=-1) < len(ids)
+            ),
+            "events do not fit their ids",
+        )
+    for numbers in (log.values, log.times, log.steps):
+        fits = numbers is None or (_is_flat(numbers, np.float32, np.float64) and len(numbers) == log.n_events)
+        _require(fits, "events do not fit their values or times")
+    return log
 
 
 def _features(ids: Ids, stream: Array, title_column: str | None) -> Features:

@@ -1,0 +1,81 @@
+"""Setting and clearing a few cells of a matrix, in one copy of its arrays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.core.arrays import Array, offsets_of
+from nearkin.core.matrix import Matrix
+from nearkin.data.entries import Parts
+
+FEW = 64  # up to so many edits are cheaper by slices than by masks
+
+
+class Edits(NamedTuple):
+    """Cells to clear, and cells to set. Each is (rows, columns)."""
+
+    cleared: tuple[Array, Array]
+    written: tuple[Array, Array]
+    values: Array
+    times: Array | None
+
+    @property
+    def T(self) -> "Edits":
+        return self._replace(cleared=self.cleared[::-1], written=self.written[::-1])
+
+
+def edited(parts: Parts, edits: Edits) -> Parts:
+    """Clear some cells, and then set some."""
+    matrix = parts.matrix
+    order = np.lexsort(edits.written[::-1])
+    new_rows, new_columns = edits.written[0][order], edits.written[1][order]
+    rows, columns = np.append(new_rows, edits.cleared[0]), np.append(new_columns, edits.cleared[1])
+    places, is_there = find_cells(matrix, rows, columns)
+    dropped, first = np.unique(places[is_there], return_index=True)
+    inserted = places[: len(order)]
+    growth = np.bincount(new_rows, minlength=matrix.n_rows) - np.bincount(
+        rows[is_there][first], minlength=matrix.n_rows
+    )
+
+    values = edits.values[order]
+    if (values.astype(matrix.values.dtype) == values).all():
+        values = values.astype(matrix.values.dtype)
+    indices = _spliced(matrix.indices, dropped, inserted, new_columns.astype(np.int32))
+    new = Matrix(
+        matrix.indptr + offsets_of(growth),
+        indices,
+        _spliced(matrix.values, dropped, inserted, values),
+        matrix.n_columns,
+    )
+    times = None
+    if parts.times is not None or edits.times is not None:
+        old_times = np.full(matrix.n_entries, np.nan) if parts.times is None else parts.times
+        new_times = np.full(len(order), np.nan) if edits.times is None else edits.times[order]
+        times = _spliced(old_times, dropped, inserted, new_times)
+    return parts._replace(matrix=new, times=times, n_repeats=0)
+
+
+def find_cells(matrix: Matrix, rows: Array, columns: Array) -> tuple[Array, Array]:
+    """Where each cell is among the entries, or would go; and whether it is there. All bisect together."""
+    low, high = matrix.indptr[rows], matrix.indptr[rows + 1]
+    if not matrix.n_entries:
+        return low, np.zeros(len(rows), bool)
+    end = high
+    while (is_open := low < high).any():
+        middle = (low + high) // 2
+        goes_up = is_open & (matrix.indices.take(middle, mode="clip") < columns)
+        low, high = np.where(goes_up, middle + 1, low), np.where(goes_up, high, middle)
+    return low, (low < end) & (matrix.indices.take(low, mode="clip") == columns)
+
+
+def _spliced(array: Array, dropped: Array, inserted: Array, new: Array) -> Array:
+    """`array` without the cells at `dropped`, and with `new` put before the cells at `inserted`."""
+    if len(dropped) + len(inserted) > FEW:
+        kept = np.delete(array.astype(np.result_type(array, new), copy=False), dropped)
+        return np.insert(kept, inserted - dropped.searchsorted(inserted), new)
+    events = [(place, False, at) for at, place in enumerate(inserted.tolist())]
+    pieces, start = [], 0
+    for place, drops, at in sorted([*events, *((place, True, 0) for place in dropped.tolist())]):
+        pieces += [array[start:place], new[at : at + (not drops)]]
+        start = place + drops
+    return np.concatenate([*pieces, array[start:]])
