@@ -63,7 +63,7 @@ class Output:
         """Write an Arrow table or a stream of batches. `titles` maps columns of ids to their tables."""
         from nearkin.storage.writing import write
 
-        results = with_titles(results, titles) if titles else results
+        results = _titled(results, titles) if titles else results
         if self.path is None:
             sys.stdout.flush()
             write(
@@ -97,29 +97,22 @@ class ModelOutput:
             raise InputError(f"This saves a model, not a {self.output_file.suffix} file. End it in .nearkin.")
 
 
-def with_titles(results: Any, titles: "Mapping[str, Features | None]") -> Iterator[Any]:
-    """Each batch with titles after each column of ids: "title", or "NAME_title" if there are several."""
-    import numpy as np
-
-    from nearkin.reading.id_columns import encode_column
+def _titled(results: Any, titles: "Mapping[str, Features | None]") -> Iterator[Any]:
+    """Each batch with its titles. Warns where a table of titles matches no id at all."""
+    from nearkin.data.results import with_titles
     from nearkin.storage.writing import batches_of
 
     tables = {name: table for name, table in titles.items() if table is not None and table.title_column}
     unmatched: dict[str, bool] = {}
     for batch in batches_of(results):
-        for name, table in tables.items():
-            ids, rows = encode_column(batch[name])
-            places = table.ids.positions(ids)
-            found = table.title_array(np.append(places, -1)[rows])
-            batch = batch.add_column(
-                batch.column_names.index(name) + 1, "title" if len(tables) == 1 else f"{name}_title", found
-            )
-            if len(ids):
-                unmatched[name] = unmatched.get(name, True) and bool((places < 0).all())
+        batch = with_titles(batch, tables)
+        for name in tables if len(batch) else ():
+            found = batch.column(batch.column_names.index(name) + 1)
+            unmatched[name] = unmatched.get(name, True) and found.null_count == len(found)
         yield batch
     for name in filter(unmatched.get, unmatched):
         warn(
-            f"No {name} of the result is in the table of titles, whose ids start with {tables[name].ids[:3]}."
+            f"No {name} of the result has a title. The table of titles has ids such as {tables[name].ids[:3]}."
         )
 
 

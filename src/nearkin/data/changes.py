@@ -11,6 +11,7 @@ from nearkin.core.matrix import Matrix
 from nearkin.data import merging
 from nearkin.data.entries import Parts
 from nearkin.data.events import EventLog, pair_keys, recoded
+from nearkin.data.feedback import Kind
 from nearkin.data.ratings import Ratings, Source, titles_in
 from nearkin.data.splicing import FEW, Edits, edited, find_cells
 from nearkin.reading import sources
@@ -53,6 +54,14 @@ def without_row(ratings: Ratings, position: int) -> Ratings:
     kept = ratings.keep_events(ratings.log.users != position)
     items = _still_used(kept.item_ids, _event_counts(ratings)[1], _event_counts(kept)[1])
     return reindexed(kept, kept.user_ids.subset(np.arange(kept.n_users) != position), items)
+
+
+def with_kind(ratings: Ratings, kind: Kind | None) -> Ratings:
+    """Name the kind of feedback, and leave the merged values as they are."""
+    source = ratings.source._replace(rules=ratings.rules._replace(kind=kind))
+    return (
+        ratings if kind is None else Ratings.from_parts(ratings.parts, ratings.is_transposed, False, source)
+    )
 
 
 def reindexed(ratings: Ratings, user_ids: Ids, item_ids: Ids) -> Ratings:
