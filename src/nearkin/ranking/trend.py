@@ -1,0 +1,116 @@
+"""Trend: how much an item is liked lately, against how much it was liked over the whole log.
+
+The clock is the log itself. A like fades with the number of likes that came after it, so no unit of
+time needs choosing, and neither a quiet month nor one wrong date upsets the result.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nearkin.core.arrays import Array
+from nearkin.data.feedback import Feedback
+from nearkin.data.ratings import Ratings
+from nearkin.engine.compiling.kernel import kernel
+from nearkin.metrics.scores import rounded
+from nearkin.ranking.recency import ranks_from_latest
+
+TREND = 1.2
+"""The default power of `Trend.factors`, chosen on validation cuts in time, as was the half-life."""
+
+_HALF_LIFE = 0.02  # as a share of all likes
+_HALVINGS = 9  # a like fades no further, so old likes still rank the items that have no new ones
+_STANDARD_ERRORS = 3
+
+
+class Trend(NamedTuple):
+    """Each item's likes, faded by age."""
+
+    recent: Array
+    """The sum of the weights of each item's likes."""
+    expected: Array
+    """What `recent` would be if the item's likes were spread over time as all likes are."""
+    smoothing: float | None
+    """How many likes to add to both before comparing them. None if they differ only by chance."""
+
+    @property
+    def is_real(self) -> bool:
+        """Whether items rise and fall by more than chance."""
+        return self.smoothing is not None
+
+    def factors(self, power: float = TREND) -> Array:
+        """Each item's (recent / expected) ** power, smoothed. It is above 1 for an item on the rise."""
+        added = self.smoothing or 1.0
+        return np.asarray(((self.recent + added) / (self.expected + added)) ** power)
+
+
+def trend_of(ratings: Ratings, feedback: Feedback) -> Trend | None:
+    """Measure the trend of every item, or return None for ratings without times.
+
+    A user counts once for an item, on the day they first took it: an item that only its regulars
+    keep buying is not on the rise.
+    """
+    if ratings.times is None:
+        return None
+    is_like = feedback.liked(ratings.matrix.values)
+    items, times = ratings.matrix.indices[is_like], _first_times(ratings, ratings.times)[is_like]
+    if not len(items):
+        return None
+    weights, likes = _faded(np.fmax(times, -np.inf)), np.bincount(items, minlength=ratings.n_items)
+    recent, expected = rounded(np.bincount(items, weights, ratings.n_items)), likes * weights.mean()
+    return Trend(recent, expected, _smoothing(recent[likes > 0], likes[likes > 0], weights))
+
+
+def _faded(times: Array) -> Array:
+    """Weigh each like by how many came after it. Only the latest need sorting: the rest have faded fully."""
+    half_life = max(_HALF_LIFE * len(times), math.sqrt(len(times)))  # a small log needs a larger share
+    n_old = max(len(times) - math.ceil(_HALVINGS * half_life) - 1, 0)
+    latest = np.flatnonzero(times >= np.partition(times, n_old)[n_old])
+    weights = np.full(len(times), 0.5**_HALVINGS)
+    weights[latest] = np.exp2(-np.minimum((ranks_from_latest(times[latest]) - 1) / half_life, _HALVINGS))
+    return weights
+
+
+def _smoothing(recent: Array, likes: Array, weights: Array) -> float | None:
+    """Estimate how far to trust an item's own likes, from how much more the items differ than chance allows.
+
+    This is a chi-squared test, and the moment estimate of a gamma prior on the ratio of recent to expected.
+    """
+    mean = weights.mean()
+    squares = np.square(weights - mean)
+    variance = squares.mean()
+    if variance < 1e-12:
+        return None
+    excess = (np.square(recent - likes * mean) / (likes * variance)).sum() - len(likes)
+    kurtosis = np.square(squares).mean() / variance**2
+    if excess <= _STANDARD_ERRORS * math.sqrt((2 + max(kurtosis - 3, 0) / likes).sum()):
+        return None
+    return max(1.0, float(weights.sum() / excess))
+
+
+def _first_times(ratings: Ratings, latest_times: Array) -> Array:
+    """The time of the first event behind each entry of the matrix."""
+    if ratings.n_events == ratings.n_ratings:
+        return latest_times
+    matrix, events, times = ratings.matrix, ratings.sequences, np.empty(ratings.n_ratings)
+    by_item = np.empty(ratings.n_items)
+    _gather_firsts(events.indptr, events.items, events.moments, matrix.indptr, matrix.indices, by_item, times)
+    return times
+
+
+@kernel
+def _gather_firsts(
+    event_starts: Array,
+    event_items: Array,
+    event_times: Array,
+    row_starts: Array,
+    row_items: Array,
+    by_item: Array,
+    times: Array,
+) -> None:
+    for user in range(len(row_starts) - 1):
+        for event in range(event_starts[user + 1] - 1, event_starts[user] - 1, -1):  # the oldest writes last
+            by_item[event_items[event]] = event_times[event]
+        for entry in range(row_starts[user], row_starts[user + 1]):
+            times[entry] = by_item[row_items[entry]]
