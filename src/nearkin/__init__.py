@@ -8,16 +8,19 @@ from nearkin.core.errors import InputError, NearkinError, NearkinWarning, Unknow
 if TYPE_CHECKING:
     from nearkin import datasets as datasets
     from nearkin import metrics as metrics
+    from nearkin.core.progress import show_progress as show_progress
     from nearkin.data import normalize as normalize
     from nearkin.data.files import read as read
     from nearkin.data.files import read_features as read_features
     from nearkin.data.ratings import Ratings as Ratings
+    from nearkin.data.results import Results as Results
     from nearkin.data.text import ngrams as ngrams
     from nearkin.evaluation import *  # noqa: F403
     from nearkin.features.table import Features as Features
     from nearkin.metrics import Metric as Metric
     from nearkin.recommenders import *  # noqa: F403
     from nearkin.search import *  # noqa: F403
+    from nearkin.storage.atomic import locked as locked
 
 __version__ = "0.1.0"
 
@@ -33,6 +36,9 @@ _HOMES = {
     "nearkin.data.text": ["ngrams"],
     "nearkin.data.files": ["read", "read_features"],
     "nearkin.metrics": ["Metric"],
+    "nearkin.core.progress": ["show_progress"],
+    "nearkin.data.results": ["Results"],
+    "nearkin.storage.atomic": ["locked"],
     "nearkin.search": [
         "Graph",
         "Match",

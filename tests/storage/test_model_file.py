@@ -3,6 +3,7 @@ import math
 import struct
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pytest
 import xxhash
@@ -191,3 +192,19 @@ def test_telling_a_model_from_other_files(path, tmp_path):
     assert is_model(path)
     assert is_model(tmp_path / "cut.nearkin")
     assert not is_model(tmp_path)
+
+
+def test_a_loaded_model_outlives_a_copy_into_its_file(path):
+    old = reloaded(path, RATINGS)
+    with path.open("r+b") as file:  # as cp does
+        file.write(bytes(path.stat().st_size))
+    assert old == RATINGS
+
+
+def test_no_file_stays_open_unless_it_is_mapped(path):
+    """Windows cannot replace a file that is open or mapped."""
+    write_model(path, RATINGS)
+    for mapped in (False, True):
+        ratings = read_model(path, mapped)
+        assert ratings == RATINGS
+        assert (str(path) in [region.path for region in psutil.Process().memory_maps()]) == mapped

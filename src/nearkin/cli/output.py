@@ -11,8 +11,8 @@ from typing import IO, TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from typer import Option
 
-from nearkin.cli.console import clear_bar
 from nearkin.core.errors import InputError, warn
+from nearkin.core.progress import clear_bar
 from nearkin.core.terminal_text import printable
 from nearkin.storage.atomic import is_stream, replacing
 
@@ -111,9 +111,7 @@ def _titled(results: Any, titles: "Mapping[str, Features | None]") -> Iterator[A
             unmatched[name] = unmatched.get(name, True) and found.null_count == len(found)
         yield batch
     for name in filter(unmatched.get, unmatched):
-        warn(
-            f"No {name} of the result has a title. The table of titles has ids such as {tables[name].ids[:3]}."
-        )
+        warn(f"No {name} of the result has a title. The titles are for ids such as {tables[name].ids[:3]}.")
 
 
 class _Terminal(io.RawIOBase):

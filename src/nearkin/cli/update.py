@@ -10,6 +10,7 @@ from nearkin.cli.console import say
 from nearkin.cli.options import Reading
 from nearkin.cli.output import ModelOutput
 from nearkin.core.errors import InputError
+from nearkin.storage.atomic import locked
 
 
 def update(
@@ -41,16 +42,16 @@ def update(
     own_code = Likeness(metric=metric, normalize=normalize).given
     for name in [name for name, code in own_code.items() if isinstance(code, str)]:
         raise InputError(f"--{name} takes your own MODULE:NAME. It cannot change a saved model.")
-    model = load(model_file, **own_code)
-    before, scale = model.ratings.n_ratings, model.feedback
-    if new_ratings is not None or remove is not None:
-        model = model.updated(
-            add=new_ratings and reading.read(new_ratings),
-            remove=remove and reading.read_pairs(remove, beside_ratings=new_ratings is not None),
-        )
-    for user in dict.fromkeys(forget or ()):
-        model = model.without_user(user)
-    model.save(target)
+    added = new_ratings and reading.read(new_ratings)
+    removed = remove and reading.read_pairs(remove, beside_ratings=new_ratings is not None)
+    with locked(target):
+        model = load(model_file, **own_code)
+        before, scale = model.ratings.n_ratings, model.feedback
+        if new_ratings is not None or remove is not None:
+            model = model.updated(add=added, remove=removed)
+        for user in dict.fromkeys(forget or ()):
+            model = model.without_user(user)
+        model.save(target)
     say(f"Saved {target} with {model.ratings.n_ratings:,} ratings; it had {before:,}.")
     if (new := model.feedback).kind != scale.kind or new.neutral != scale.neutral:
         was, now = (f"{kind} from {low:g} to {high:g}" for kind, low, high in (scale, new))

@@ -5,12 +5,13 @@ import mmap
 import os
 import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+import numpy as np
 import xxhash
 
 from nearkin.core.errors import InputError
-from nearkin.storage.atomic import replacing
+from nearkin.storage.atomic import locked, replacing
 from nearkin.storage.model_tree import ALIGNMENT, pack, unpack
 
 MAGIC = b"\x89NEARKIN"
@@ -31,20 +32,24 @@ def write_model(path: str | os.PathLike[str], tree: Any) -> None:
     text += b" " * (-(_HEADER.size + len(text)) % ALIGNMENT)
     size = _HEADER.size + len(text) + sum(map(len, pieces)) + _CHECKSUM_BYTES
     checksum = xxhash.xxh3_128()
-    with replacing(path) as temporary, temporary.open("wb") as file:
+    with locked(path), replacing(path) as temporary, temporary.open("wb") as file:
         for piece in (memoryview(_HEADER.pack(MAGIC, VERSION, size, len(text)) + text), *pieces):
             checksum.update(piece)
             file.write(piece)
         file.write(checksum.digest())
 
 
-def read_model(path: str | os.PathLike[str]) -> Any:
-    """The tree that `write_model` saved. Its arrays are read-only views of the mapped file."""
+def read_model(path: str | os.PathLike[str], mapped: bool = False) -> Any:
+    """The tree that `write_model` saved, with read-only arrays.
+
+    `mapped` arrays are views of the file, which processes share. Writing into that file then corrupts them.
+    """
     name = repr(os.fspath(path))
     try:
         with open(path, "rb") as file:
-            index_size = _check_header(name, file.read(_HEADER.size), os.fstat(file.fileno()).st_size)
-            content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+            size = os.fstat(file.fileno()).st_size
+            index_size = _check_header(name, file.read(_HEADER.size), size)
+            content = _mapped(file) if mapped else _copied(file, size)
     except OSError as error:
         raise InputError(f"Cannot read {name}: {str(error.strerror or error).lower()}.") from error
     body = content[:-_CHECKSUM_BYTES]
@@ -73,6 +78,16 @@ def is_model(path: str | os.PathLike[str]) -> bool:
             return file.read(len(MAGIC)) == MAGIC
     except OSError:
         return False
+
+
+def _mapped(file: BinaryIO) -> memoryview:
+    return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def _copied(file: BinaryIO, size: int) -> memoryview:
+    """The file in NumPy's memory, which asks for large pages and so fills faster than `bytes`."""
+    file.seek(0)
+    return memoryview(np.fromfile(file, np.uint8, size)).toreadonly()  # type: ignore[arg-type]
 
 
 def _check_header(name: str, header: bytes, actual_size: int) -> int:
