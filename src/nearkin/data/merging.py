@@ -71,7 +71,8 @@ def merged(log: EventLog, user_ids: Ids, item_ids: Ids, rules: Rules) -> Parts:
 def adds_nothing(log: EventLog, parts: Parts) -> bool:
     """Whether the matrix holds all that the events say, so that they need not be kept beside it."""
     has_more = any(array is not None for array in (log.steps, log.baskets, log.kinds))
-    return not has_more and log.n_events == parts.matrix.n_entries
+    has_same_values = parts.has_values == (log.values is not None)
+    return not has_more and has_same_values and log.n_events == parts.matrix.n_entries
 
 
 def report_repeats(log: EventLog, parts: Parts, rules: Rules, is_kind_stated: bool) -> None:
