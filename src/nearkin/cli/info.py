@@ -11,6 +11,7 @@ from nearkin.cli.options import Info, Source
 from nearkin.core.terminal_text import printable
 
 _BAR_WIDTH = 40
+_MERGES = {"latest": "the latest counts", "sum": "they add up", "mean": "their mean counts"}
 
 
 def info(
@@ -56,6 +57,24 @@ def _model_in(path: Path) -> str:
         return str(error)
 
 
+def _event_lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    shares = {"returns": "returns", "guest_events": "by guests"}
+    among = " and ".join(f"{facts[name]:,} {words}" for name, words in shares.items() if facts.get(name))
+    if facts["events"] != facts["ratings"]:
+        yield "Events", f"{facts['events']:,}" + f", with {among}" * bool(among)
+    merge = _MERGES[facts["merge"]] if facts["merge"] != "latest" or facts["histogram"] else "they count once"
+    yield "Repeats", f"{facts['repeats']:,}; {merge}"
+    if "kinds" in facts:
+        kinds = (
+            f"{kind['count']:,} {name}" + ("" if kind["weight"] is None else f" (weight {kind['weight']:g})")
+            for name, kind in facts["kinds"].items()
+        )
+        yield "Kinds", ", ".join(kinds)
+    if "baskets" in facts:
+        spread = "{least:,} to {most:,} items each, median {median:g}".format(**facts["per_basket"])
+        yield "Baskets", f"{facts['baskets']:,}, with {spread}"
+
+
 def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if "model" in facts:
         yield "Model", facts["model"]
@@ -66,7 +85,7 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for kind in ("user", "item"):
         spread = "{least:,} to {most:,} ratings each, median {median:g}".format(**facts[f"per_{kind}"])
         yield f"{kind.title()}s", f"{facts[f'{kind}s']:,}, with {spread}"
-    yield "Repeats", f"{facts['repeats']:,}"
+    yield from _event_lines(facts)
     if "times" in facts:
         yield "Times", " to ".join(facts["times"])
     head = f"the top tenth of items has {facts['top_tenth_share']:.0%} of the ratings"

@@ -23,7 +23,19 @@ SECONDS_A_DAY = 86_400.0
 
 
 def center(ratings: Ratings, by: By | Literal["baseline"] = "user") -> Ratings:
-    """r - mean, with each user's or item's own mean; or r - (overall mean + user bias + item bias)."""
+    """Subtract each user's or item's mean from their ratings.
+
+    Parameters
+    ----------
+    ratings : Ratings
+        Or anything that `Ratings` takes.
+    by : {"user", "item", "row", "column", "baseline"}
+        Whose mean. "baseline" subtracts the overall mean, a user bias and an item bias.
+
+    Returns
+    -------
+    Ratings
+    """
     check_choice("by", by, (*get_args(By), "baseline"))
     ratings = as_ratings(ratings)
     if by == "baseline":
@@ -37,7 +49,21 @@ def center(ratings: Ratings, by: By | Literal["baseline"] = "user") -> Ratings:
 
 
 def zscore(ratings: Ratings, by: By = "user") -> Ratings:
-    """(r - mean) / standard deviation, the population's. Ratings that are all alike become 0."""
+    """Subtract the mean and divide by the population's standard deviation.
+
+    Ratings that are all alike become 0.
+
+    Parameters
+    ----------
+    ratings : Ratings
+        Or anything that `Ratings` takes.
+    by : {"user", "item", "row", "column"}
+        Whose mean and deviation.
+
+    Returns
+    -------
+    Ratings
+    """
     ratings = as_ratings(ratings)
     groups, _ = _sides(ratings, by)
     deviations = groups.deviations(groups.scaled(_values(ratings))[0])
@@ -51,7 +77,21 @@ def rescale(
     from_low: float | None = None,
     from_high: float | None = None,
 ) -> Ratings:
-    """Map the scale from_low..from_high, by default the lowest and highest rating, onto low..high."""
+    """Map the ratings onto another scale.
+
+    Parameters
+    ----------
+    ratings : Ratings
+        Or anything that `Ratings` takes.
+    low, high : float
+        The ends of the new scale.
+    from_low, from_high : float, optional
+        The ends of the old scale. By default, the lowest and the highest rating.
+
+    Returns
+    -------
+    Ratings
+    """
     ratings = as_ratings(ratings)
     low = check_number("low", low)
     high = check_number("high", high, low)
@@ -72,7 +112,21 @@ def rescale(
 
 
 def binarize(ratings: Ratings, threshold: float | None = None, drop: bool = False) -> Ratings:
-    """1 for a rating of at least `threshold` (any rating, by default), else 0. `drop` removes the 0s."""
+    """Turn ratings into 1 and 0.
+
+    Parameters
+    ----------
+    ratings : Ratings
+        Or anything that `Ratings` takes.
+    threshold : float, optional
+        The least rating that becomes 1. By default all do.
+    drop : bool
+        Remove the ratings below `threshold`, and do not make them 0.
+
+    Returns
+    -------
+    Ratings
+    """
     ratings = as_ratings(ratings)
     check_choice("drop", drop, (False, True))
     if threshold is not None:
@@ -85,14 +139,36 @@ def binarize(ratings: Ratings, threshold: float | None = None, drop: bool = Fals
 
 
 def log(ratings: Ratings) -> Ratings:
-    """ln(1 + |r|), with the sign of r."""
+    """Damp large counts: r becomes ln(1 + |r|), with the sign of r.
+
+    Parameters
+    ----------
+    ratings : Ratings
+        Or anything that `Ratings` takes.
+
+    Returns
+    -------
+    Ratings
+    """
     ratings = as_ratings(ratings)
     values = _values(ratings)
     return ratings.with_values(np.copysign(np.log1p(np.abs(values)), values))
 
 
 def unit_length(ratings: Ratings, by: By = "row") -> Ratings:
-    """r / sqrt(Σr²) of its row. A row of zeros stays as it is."""
+    """Divide each row by its length, sqrt(Σr²). A row of zeros stays as it is.
+
+    Parameters
+    ----------
+    ratings : Ratings
+        Or anything that `Ratings` takes.
+    by : {"user", "item", "row", "column"}
+        Whose length.
+
+    Returns
+    -------
+    Ratings
+    """
     ratings = as_ratings(ratings)
     groups, _ = _sides(ratings, by)
     scaled, _ = groups.scaled(_values(ratings))
@@ -100,16 +176,43 @@ def unit_length(ratings: Ratings, by: By = "row") -> Ratings:
 
 
 def tfidf(ratings: Ratings, by: By = "row") -> Ratings:
-    """r * (1 + ln((1 + N) / (1 + n))), where n of the N documents hold the term. `by` is the documents."""
+    """Weigh rare terms up: r * (1 + ln((1 + N) / (1 + n))), where n of N documents hold the term.
+
+    Parameters
+    ----------
+    ratings : Ratings
+        Or anything that `Ratings` takes.
+    by : {"user", "item", "row", "column"}
+        Which side is the documents. The other is the terms.
+
+    Returns
+    -------
+    Ratings
+    """
     ratings = as_ratings(ratings)
     documents, terms = _sides(ratings, by)
     return ratings.with_values(_values(ratings) * rarity(terms.sizes, len(documents.sizes))[terms.labels])
 
 
 def bm25(ratings: Ratings, k1: float = 1.2, b: float = 0.75, by: By = "row") -> Ratings:
-    """idf * r (k1 + 1) / (|r| + k1 (1 - b + b length / mean length)). `by` is the documents.
+    """Weigh by BM25: idf * r (k1 + 1) / (|r| + k1 (1 - b + b length / mean length)).
 
     A document's length is its Σ|r|, and idf = ln(1 + (N - n + 0.5) / (n + 0.5)) with N and n as in `tfidf`.
+
+    Parameters
+    ----------
+    ratings : Ratings
+        Or anything that `Ratings` takes.
+    k1 : float
+        The count at which a value reaches half of its limit.
+    b : float
+        How much long documents are damped, from 0 to 1.
+    by : {"user", "item", "row", "column"}
+        Which side is the documents. The other is the terms.
+
+    Returns
+    -------
+    Ratings
     """
     ratings = as_ratings(ratings)
     k1, b = check_number("k1", k1, 0), check_number("b", b, 0, 1)
@@ -123,9 +226,22 @@ def bm25(ratings: Ratings, k1: float = 1.2, b: float = 0.75, by: By = "row") -> 
 
 
 def time_decay(ratings: Ratings, half_life: float = 365.0, now: float | None = None) -> Ratings:
-    """r * 0.5 ** (age / half_life), in days. `now` is in seconds since 1970, by default the latest time.
+    """Weigh old ratings down: r * 0.5 ** (age / half_life).
 
     A rating of unknown time counts as the oldest, and one later than `now` as new.
+
+    Parameters
+    ----------
+    ratings : Ratings
+        Or anything that `Ratings` takes.
+    half_life : float
+        In days.
+    now : float, optional
+        In seconds since 1970. By default, the latest time in the data.
+
+    Returns
+    -------
+    Ratings
     """
     ratings = as_ratings(ratings)
     if check_number("half_life", half_life) <= 0:
@@ -147,7 +263,23 @@ NORMALIZERS: dict[str, Callable[..., Ratings]] = {
 
 
 def parse(text: str) -> Normalizer:
-    """The normalizer that a text such as "log,bm25:k1=100,b=0.8" describes. Steps run left to right."""
+    """Make a normalizer from its description.
+
+    Parameters
+    ----------
+    text : str
+        Names with their settings, such as "log,bm25:k1=100,b=0.8". The steps run from left to right.
+
+    Returns
+    -------
+    callable
+        A function from `Ratings` to `Ratings`.
+
+    Examples
+    --------
+    >>> dict(nk.normalize.parse("center,binarize:threshold=0")(nk.Ratings({"ann": {"a": 1, "b": 5}}))["ann"])
+    {'a': 0.0, 'b': 1.0}
+    """
     steps = [(look_up(name, NORMALIZERS, "normalizer"), settings) for name, settings in parse_specs(text)]
     chain = _Chain(text, steps)
     chain(Ratings({}))  # a wrong setting is refused now, before any data is read

@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 
 from nearkin.core.arrays import Array
-from nearkin.data import feedback
+from nearkin.data.events import GUEST
 from nearkin.data.ratings import Ratings
+from nearkin.data.weights import weights_of_kinds
 
 _MOST_BARS = 12
 _LATEST_TIME = 2e11
 
 
 def summary(ratings: Ratings) -> dict[str, Any]:
-    """Plain values by name, ready for JSON."""
+    """Describe some ratings as plain values by name, ready for JSON."""
     matrix = ratings.matrix
     by_popularity = np.sort(matrix.column_sizes)[::-1]
     facts = {
@@ -21,7 +22,9 @@ def summary(ratings: Ratings) -> dict[str, Any]:
         "users": ratings.n_users,
         "items": ratings.n_items,
         "density": ratings.n_ratings / max(ratings.n_users * ratings.n_items, 1),
+        "events": ratings.n_events,
         "repeats": ratings.n_repeats,
+        "merge": ratings.rules.merge or "latest",
         "feedback": _feedback(ratings),
         "per_user": _spread(matrix.sizes),
         "per_item": _spread(matrix.column_sizes),
@@ -29,23 +32,45 @@ def summary(ratings: Ratings) -> dict[str, Any]:
         "items_rated_once": int((by_popularity == 1).sum()),
         "histogram": _histogram(matrix.values) if ratings.has_values else [],
     }
-    if ratings.times is not None:
-        span = np.fmin.reduce(ratings.times), np.fmax.reduce(ratings.times)
+    log = ratings.source.log
+    if (times := ratings.times if log is None else log.times) is not None:
+        span = np.fmin.reduce(times), np.fmax.reduce(times)
         are_dates = span[0] > 1e8 and span[1] < _LATEST_TIME  # small numbers are a mere order
         facts["times"] = [
             str(np.datetime64(int(end), "s"))[:10] if are_dates else f"{end:.15g}" for end in span
         ]
+    return facts if log is None else facts | _about_events(ratings)
+
+
+def _about_events(ratings: Ratings) -> dict[str, Any]:
+    log = ratings.log
+    facts: dict[str, Any] = {"guest_events": int(np.count_nonzero(log.users == GUEST))}
+    if ratings.rules.nets_returns and log.values is not None:
+        facts["returns"] = int(np.count_nonzero(log.values < 0))
+    if ratings.has_baskets and (baskets := ratings.baskets).n_users:
+        facts |= {"baskets": baskets.n_users, "per_basket": _spread(baskets.matrix.sizes)}
+    if log.kind_ids is not None and log.kinds is not None:
+        counts = np.bincount(log.kinds[log.kinds >= 0], minlength=len(log.kind_ids)).tolist()
+        are_weighed = ratings.rules.kind == "counts"
+        weights = (
+            weights_of_kinds(log.kind_ids, ratings.rules.weights) if are_weighed else [None] * len(counts)
+        )
+        facts["kinds"] = {
+            str(kind): {"count": count, "weight": weight}
+            for kind, count, weight in zip(log.kind_ids, counts, weights, strict=True)
+        }
     return facts
 
 
 def _feedback(ratings: Ratings) -> str:
     low, high = ratings.matrix.extent
-    if (kind := feedback.of(ratings).kind) == "clicks":
+    if (kind := ratings.feedback.kind) == "clicks":
         return f"clicks or purchases, with {f'every value {low:g}' if ratings.has_values else 'no ratings'}"
     return f"{'counts' if kind == 'counts' else 'ratings'} from {low:g} to {high:g}"
 
 
 def _spread(sizes: Array) -> dict[str, float]:
+    sizes = sizes if len(sizes) else np.zeros(1)
     return {"least": int(sizes.min()), "median": float(np.median(sizes)), "most": int(sizes.max())}
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from nearkin.core.arrays import Array
 from nearkin.core.errors import InputError, Option, check_number, did_you_mean
+from nearkin.core.ids import Ids
 from nearkin.data.events import EventLog
 
 _USUAL = {
@@ -39,18 +40,23 @@ def checked_weights(weights: Mapping[str, float], log: EventLog) -> Weights:
     return tuple((str(kind), check_number(f"The weight of {kind!r}", w)) for kind, w in weights.items())
 
 
-def amounts_of(log: EventLog, weights: Weights) -> Array | None:
-    """Each event's value times the weight of its kind. An event of no stated kind has a weight of 1."""
-    if log.kind_ids is None or log.kinds is None:
-        return log.values
+def weights_of_kinds(kinds: Ids, weights: Weights) -> list[float]:
+    """The weight of each kind: the caller's own, or else the usual one."""
     known = USUAL_WEIGHTS | {_plain(kind): weight for kind, weight in weights}
-    if unknown := [str(kind) for kind in log.kind_ids if _plain(str(kind)) not in known]:
+    if unknown := [str(kind) for kind in kinds if _plain(str(kind)) not in known]:
         raise InputError(
             f"There is no usual weight for events of the kind {', '.join(map(repr, unknown[:10]))}. ",
             *("Give each one with ", Option("weights"), " (0 leaves a kind out), or use "),
             *(Option("event", False), " to count all events alike."),
         )
-    each = np.array([*(known[_plain(str(kind))] for kind in log.kind_ids), 1.0])[log.kinds]
+    return [known[_plain(str(kind))] for kind in kinds]
+
+
+def amounts_of(log: EventLog, weights: Weights) -> Array | None:
+    """Each event's value times the weight of its kind. An event of no stated kind has a weight of 1."""
+    if log.kind_ids is None or log.kinds is None:
+        return log.values
+    each = np.array([*weights_of_kinds(log.kind_ids, weights), 1.0])[log.kinds]
     if log.values is None:
         return each
     # A return may be marked by its kind, by its sign or by both.
