@@ -4,9 +4,9 @@ import numpy as np
 
 from nearkin.core.arrays import Array, frozen
 from nearkin.engine.parts import TopK
-from nearkin.engine.plan import run_loop
+from nearkin.engine.compiling.kernel import kernel
 
-_UNMOVED = frozen(np.empty(0, np.int32))
+_UNMOVED = np.empty(0, np.int32)
 
 
 def merged(first: TopK, second: TopK, k: int) -> TopK:
@@ -22,11 +22,11 @@ def merged_after_moves(old: TopK, old_lists: Array, moves: Array, new: TopK, siz
     drop it. It keeps their order, and is empty if none has moved.
     """
     best = TopK.empty(sizes)
-    old, new = TopK(*map(frozen, old)), TopK(*map(frozen, new))
-    run_loop(_merge, len(best.scores), old, frozen(old_lists, np.int64), frozen(moves, np.int32), new, best)
+    _merge(old, old_lists.astype(np.int64, copy=False), moves, new, best)
     return best
 
 
+@kernel
 def _merge(old: TopK, old_lists: Array, moves: Array, new: TopK, best: TopK) -> None:
     for query in range(len(old_lists)):
         listed = old_lists[query]

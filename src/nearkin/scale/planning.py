@@ -42,8 +42,8 @@ class TilePlan(NamedTuple):
     """The same for the queries. Without `against` this is `blocks` itself."""
     meets_once: bool
     """One tile serves both directions. That halves the tiles, but holds unfinished lists for all blocks."""
-    threads: int
-    tile_bytes: int
+    resources: Resources
+    """What one tile may use."""
 
 
 def fits_in_one_piece(rows: Ratings, against: Ratings | None, k: int, resources: Resources) -> bool:
@@ -122,7 +122,7 @@ def plan_tiles(
     # one piece. The smallest come first, as their tiles take longest.
     order = np.argsort(sizes, kind="stable") if meets_once else None
     cut = [_blocks(one, order, block_bytes, fewest) for one in weights]
-    return TilePlan(cut[-1], cut[0], meets_once, threads, tile_bytes)
+    return TilePlan(cut[-1], cut[0], meets_once, Resources(threads, tile_bytes))
 
 
 def _row_bytes(threads: int) -> int:

@@ -14,6 +14,7 @@ from nearkin.core.progress import report
 from nearkin.core.resources import Resources
 from nearkin.data.ratings import Ratings
 from nearkin.engine import TopK
+from nearkin.engine.pruning import expected_matches
 from nearkin.metrics.metric import Metric
 from nearkin.metrics.rows import Table
 from nearkin.scale import planning
@@ -77,7 +78,9 @@ def tiled_ratings(
 ) -> BlockResults:
     """Search ratings that this process holds. Blocks are prepared here, as they are needed."""
     known = rows if against is None else against
-    table, matches = Table(known.matrix, known.is_transposed), planning.most_matches(rows, against, k)
+    # Gathered lists must fit in memory anyway. A stream's need not, so it plans for the worst.
+    planned_k = expected_matches(metric, k) if delivery == "all at once" else k
+    table, matches = Table(known.matrix, known.is_transposed), planning.most_matches(rows, against, planned_k)
     against_sizes = None if against is None else against.matrix.sizes
     tiles = planning.plan_tiles(
         rows.matrix.sizes, matches, against_sizes, known.n_items, runner, resources, delivery

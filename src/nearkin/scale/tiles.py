@@ -5,6 +5,8 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
+from nearkin.core.resources import Resources
+from nearkin.engine.pruning import best_among, best_between, best_for
 from nearkin.engine import Index, PreparedRows, TopK, plan, top_k_among, top_k_for
 from nearkin.engine.between import top_k_between
 from nearkin.engine.fold import fold_of
@@ -17,38 +19,21 @@ from nearkin.scale.planning import ENTRY_BYTES, SHORTLIST_BYTES, TilePlan
 from nearkin.scale.runners import Handle, Runner
 
 
-class TileJob(NamedTuple):
-    """What every tile of one search is told."""
-
-    metric: Metric
-    k: int
-    threads: int
-    n_bytes: int
-    """The memory that one tile may take."""
-
-
-def within(job: TileJob, block: Block) -> TopK:
+def within(metric: Metric, k: int, resources: Resources, block: Block) -> TopK:
     """The best matches of a block's rows among themselves."""
     queries, candidates = _opened(block)
-    with _in_room(job, candidates, candidates):
-        return _located(top_k_among(queries, Index.of(candidates), job.metric, job.k, job.threads), block)
+    return _located(best_among(queries, Index.of(candidates), metric, k, resources), block)
 
 
-def one_way(job: TileJob, asking: Block, block: Block) -> TopK:
+def one_way(metric: Metric, k: int, resources: Resources, asking: Block, block: Block) -> TopK:
     """The best matches in `block` for the rows of `asking`."""
-    queries, candidates = _opened(asking)[0], _opened(block)[1]
-    with _in_room(job, queries, candidates):
-        best = top_k_for(
-            queries, Index.of(candidates), job.metric, job.k, n_columns=asking.n_columns, threads=job.threads
-        )
-    return _located(best, block)
+    queries, index = _opened(asking)[0], Index.of(_opened(block)[1])
+    return _located(best_for(queries, index, metric, k, resources, asking.n_columns), block)
 
 
-def both_ways(job: TileJob, first: Block, second: Block) -> tuple[TopK, TopK]:
+def both_ways(metric: Metric, k: int, resources: Resources, first: Block, second: Block) -> tuple[TopK, TopK]:
     """The best matches in `second` for the rows of `first`, and the reverse."""
-    sides = _opened(first), _opened(second)
-    with _in_room(job, sides[0][0], sides[1][1]):
-        to_first, to_second = top_k_between(*sides, job.metric, job.k, job.threads)
+    to_first, to_second = best_between(_opened(first), _opened(second), metric, k, resources)
     return _located(to_first, second), _located(to_second, first)
 
 
@@ -64,7 +49,7 @@ def lists_by_block(
 
     `load` gives a block of candidates by its number. With no `load_queries`, those are the queries too.
     """
-    job, lists = TileJob(metric, k, tiles.threads, tiles.tile_bytes), dict[int, Handle]()
+    job, lists = (metric, k, tiles.resources), dict[int, Handle]()
 
     def add(at: int, found: Handle, way: int | None = None) -> None:
         lists[at] = runner.run(partial(_with_more, k, way), lists.get(at), found, urgent=True)
@@ -73,13 +58,13 @@ def lists_by_block(
         queries = (load_queries or load)(at)
         for other in range(at if tiles.meets_once else 0, len(tiles.blocks)):
             if other == at and load_queries is None:
-                add(at, runner.run(partial(within, job), queries))
+                add(at, runner.run(partial(within, *job), queries))
             elif tiles.meets_once:
-                found = runner.run(partial(both_ways, job), queries, load(other))
+                found = runner.run(partial(both_ways, *job), queries, load(other))
                 add(at, found, 0)
                 add(other, found, 1)
             else:
-                add(at, runner.run(partial(one_way, job), queries, load(other)))
+                add(at, runner.run(partial(one_way, *job), queries, load(other)))
         yield lists.pop(at)
 
 
@@ -103,13 +88,3 @@ def _opened(block: Block) -> tuple[PreparedRows, PreparedRows]:
 def _located(best: TopK, block: Block) -> TopK:
     """Turn positions in `block` into positions in the whole table."""
     return best._replace(positions=block.positions[best.positions])
-
-
-def _in_room(job: TileJob, queries: PreparedRows, candidates: PreparedRows) -> AbstractContextManager[None]:
-    """A panel is as wide as the table. Where there is no room for one, every row is scattered."""
-    matrices = queries.matrix, candidates.matrix
-    choices = storages(fold_of(job.metric, False), *matrices)
-    n_rows, n_entries = sum(one.n_rows for one in matrices), sum(one.n_entries for one in matrices)
-    panels = job.threads * matrices[0].n_columns * (choices[0].column_bytes if choices else 0)
-    needed = panels + n_rows * min(job.k, n_rows) * SHORTLIST_BYTES + n_entries * ENTRY_BYTES
-    return nullcontext() if needed <= job.n_bytes else plan.forced(head=0)

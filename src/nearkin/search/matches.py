@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nearkin import metrics
-from nearkin.core.errors import InputError, Option, check_count, warn
+from nearkin.core.errors import InputError, NoRoomError, Option, check_count, warn
 from nearkin.core.ids import Id
 from nearkin.core.memory import Memory
 from nearkin.core.resources import Resources
 from nearkin.data.ratings import Ratings
+from nearkin.engine import TopK
+from nearkin.engine.pruning import expected_matches
 from nearkin.metrics.metric import Metric
 from nearkin.reading import sources
 from nearkin.scale.blocks import rows_at
@@ -161,14 +163,22 @@ def search_all(
     delivery: Delivery,
 ) -> BlockResults:
     """Search every row: in one piece where that fits, and otherwise in tiles."""
-    if not (runner.is_local and fits_in_one_piece(rows, against, k, resources)):
-        return tiled_ratings(rows, against, metric, k, runner, resources, delivery)
+    if runner.is_local and fits_in_one_piece(rows, against, expected_matches(metric, k), resources):
+        try:
+            best = _in_one_piece(rows, against, metric, k, resources)
+        except NoRoomError:  # a join found far more than expected, which only a stream can take
+            if delivery == "all at once":
+                raise
+        else:
+            everyone, known = np.arange(rows.n_users, dtype=np.int32), rows if against is None else against
+            return BlockResults(runner, rows.user_ids, known.user_ids, [everyone], iter([best]))
+    return tiled_ratings(rows, against, metric, k, runner, resources, delivery)
+
+
+def _in_one_piece(rows: Ratings, against: Ratings | None, metric: Metric, k: int, resources: Resources) -> TopK:
     if against is None:  # a search of all rows is seldom repeated, so its space is not cached
-        best, neighbor_ids = Space.new(rows, metric).top_k(k, resources.threads), rows.user_ids
-    else:
-        best, neighbor_ids = Space.of(against, metric).top_k_for(rows, k, resources.threads), against.user_ids
-    everyone = np.arange(rows.n_users, dtype=np.int32)
-    return BlockResults(runner, rows.user_ids, neighbor_ids, [everyone], iter([best]))
+        return Space.new(rows, metric).top_k(k, resources.threads, memory=resources.memory)
+    return Space.of(against, metric).top_k_for(rows, k, resources.threads, memory=resources.memory)
 
 
 def tables_from(

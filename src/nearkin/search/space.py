@@ -9,6 +9,8 @@ import numpy as np
 from nearkin.core.arrays import Array
 from nearkin.data.ratings import Ratings, as_ratings
 from nearkin.engine import Index, PreparedRows, TopK, top_k_among, top_k_for
+from nearkin.core.resources import Resources
+from nearkin.engine.pruning import best_among, best_for
 from nearkin.metrics.metric import Metric
 from nearkin.metrics.rows import Table
 from nearkin.reading import sources
@@ -55,26 +57,31 @@ class Space:
             cache.spaces = dict([*cache.spaces.items(), (key, space)][-_SPACES_KEPT:])
         return space if space.metric is metric else replace(space, metric=metric)
 
-    def top_k(self, k: int | None, threads: int | None = None) -> TopK:
+    def top_k(self, k: int | None, threads: int | None = None, *, memory: int | None = None) -> TopK:
         """The best `k` matches of every row. None keeps them all."""
-        return top_k_among(self.queries, self.index, self.metric, _count(k), threads)
+        return best_among(self.queries, self.index, self.metric, _count(k), Resources(threads, memory))
 
     def top_k_at(self, positions: Array, k: int | None, threads: int | None = None) -> TopK:
         """The best `k` matches of the rows at `positions`."""
-        queries = self.queries.take(positions)
-        return top_k_for(queries, self.index, self.metric, _count(k), selves=positions, threads=threads)
+        queries, resources = self.queries.take(positions), Resources(threads)
+        return top_k_for(queries, self.index, self.metric, _count(k), selves=positions, resources=resources)
 
     def top_k_for(
-        self, others: Ratings, k: int | None, threads: int | None = None, selves: Array | None = None
+        self,
+        others: Ratings,
+        k: int | None,
+        threads: int | None = None,
+        selves: Array | None = None,
+        *,
+        memory: int | None = None,
     ) -> TopK:
         """The best `k` matches of rows from another table, with columns aligned by id.
 
         Row r of `others` never matches the row at `selves[r]`, which is -1 for none.
         """
         queries, n_columns = aligned(self.metric, others, self.rows, self.table)
-        return top_k_for(
-            queries, self.index, self.metric, _count(k), selves=selves, n_columns=n_columns, threads=threads
-        )
+        resources = Resources(threads, memory)
+        return best_for(queries, self.index, self.metric, _count(k), resources, n_columns, selves)
 
     def among(self, metric: Metric, k: int, threads: int | None = None) -> TopK:
         return self.top_k(k, threads)
