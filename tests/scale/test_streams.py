@@ -44,10 +44,11 @@ def test_no_matches_still_give_the_columns(rows, name, tmp_path):
 
 @pytest.mark.parametrize("name", ["out.parquet", "out"])
 def test_an_interrupted_run_leaves_nothing(name, tmp_path, monkeypatch):
-    def within(tiling, block, tile=tiles.within):
+    def within(*arguments, tile=tiles.within):
+        block = arguments[-1]
         if list(tmp_path.rglob("part-*")) or block.positions[-1] == 899:
             raise KeyboardInterrupt
-        return tile(tiling, block)
+        return tile(*arguments)
 
     monkeypatch.setattr(tiles, "within", within)
     with pytest.raises(KeyboardInterrupt):

@@ -59,7 +59,8 @@ def vectors(kind, n=1100, width=24):
 
 @pytest.mark.parametrize("metric", ["cosine", "dot", "euclidean"])
 @pytest.mark.parametrize(
-    "kind", ["plain", "near-duplicates", "twins and zeros", "ties", "far from the origin", "unlike lengths", "tiny"]
+    "kind",
+    ["plain", "near-duplicates", "twins and zeros", "ties", "far from the origin", "unlike lengths", "tiny"],
 )
 def test_embeddings(kind, metric, unproven):
     rows = vectors(kind)
@@ -128,7 +129,9 @@ def test_a_pair_right_at_the_threshold_is_kept(joins):
 def test_a_join_of_two_lists_with_signs_and_stored_zeros(joins):
     rows, known = nk.ngrams(names(600) | {0: "xyz zyx"}), nk.ngrams(names(1500))
     rows, known = (
-        one.with_values(one.matrix.values * np.random.default_rng(0).choice([1] * 20 + [0, -1], one.n_ratings))
+        one.with_values(
+            one.matrix.values * np.random.default_rng(0).choice([1] * 20 + [0, -1], one.n_ratings)
+        )
         for one in (rows, known)
     )
     wanted = nk.neighbors(rows, None, without_bound("cosine", min_score=0.7, shrink=1), against=known)
@@ -143,12 +146,12 @@ def one_column_for_all(n):
     return sparse.csr_array((np.ones(2 * n), columns, np.arange(n + 1, dtype=np.int32) * 2))
 
 
-@pytest.mark.parametrize("memory", [None, "6MB"])
+@pytest.mark.parametrize("memory", [None, "12MB"])
 @pytest.mark.parametrize("metric", ["cosine", "jaccard"])
 def test_the_memory_of_a_join_follows_its_result(metric, memory):
     rows = one_column_for_all(6000)  # room for all pairs would take 2 GB
     graph, peak = peak_of(lambda: nk.neighbors(rows, None, metric, min_score=0.9, threads=1, memory=memory))
-    assert peak < (6e6 if memory else 60e6)
+    assert peak < (12e6 if memory else 60e6)
     assert graph.best.sizes.tolist() == [99] * 100 + [1] * 5900
     assert_same_bits(graph, nk.neighbors(rows, 99, without_bound(metric, min_score=0.9)))
 

@@ -1,4 +1,4 @@
-"""Two blocks of rows against each other, and merging what several blocks found."""
+"""Two blocks of rows against each other, for a search in tiles."""
 
 from contextlib import suppress
 
@@ -6,6 +6,8 @@ import numpy as np
 
 from nearkin.core.arrays import Array
 from nearkin.core.matrix import Matrix
+from nearkin.core.resources import Resources
+from nearkin.core.threads import thread_count
 from nearkin.engine import plan
 from nearkin.engine.compiling.compiler import CannotCompileError
 from nearkin.engine.fold import Fold, fold_of
@@ -14,7 +16,7 @@ from nearkin.engine.parts import Index, PreparedRows, RowStats, TopK, row_stats_
 from nearkin.engine.run import top_k_for
 from nearkin.engine.run_panel import Task, by_size, has_one_sum, ranked, sweep_all
 from nearkin.engine.run_scatter import postings_of, scatter_all
-from nearkin.engine.storage import Storage, arranged, storages
+from nearkin.engine.storage import Storage, arranged, storages_within
 from nearkin.metrics.metric import Metric
 
 Both = tuple[PreparedRows, PreparedRows]
@@ -23,24 +25,28 @@ Both = tuple[PreparedRows, PreparedRows]
 _SAMPLE = 2**16
 
 
-def top_k_between(first: Both, second: Both, metric: Metric, k: int, threads: int) -> tuple[TopK, TopK]:
+def top_k_between(
+    first: Both, second: Both, metric: Metric, k: int, resources: Resources
+) -> tuple[TopK, TopK]:
     """The best of `second` for each row of `first`, and the reverse. Where it can, one fold serves both."""
     sides = (*first, *second)
     (few, _), (many, _) = first, second
     if few.matrix.n_rows > many.matrix.n_rows:
-        to_first, to_second = top_k_between(second, first, metric, k, threads)
+        to_first, to_second = top_k_between(second, first, metric, k, resources)
         return to_second, to_first
     fold = fold_of(metric, all(side.matrix.extent == (1.0, 1.0) for side in sides))
-    if choices := _storages_that_pay(first, second, fold, k):
+    if choices := _storages_that_pay(first, second, fold, k, resources):
         with suppress(CannotCompileError):
-            return _swept(first, second, choices, fold, min(k, many.matrix.n_rows), threads)
+            return _swept(
+                first, second, choices, fold, min(k, many.matrix.n_rows), thread_count(resources.threads)
+            )
     return (
-        top_k_for(few, Index.of(second[1]), metric, k, threads=threads),
-        top_k_for(many, Index.of(first[1]), metric, k, threads=threads),
+        top_k_for(few, Index.of(second[1]), metric, k, resources=resources),
+        top_k_for(many, Index.of(first[1]), metric, k, resources=resources),
     )
 
 
-def _storages_that_pay(first: Both, second: Both, fold: Fold, k: int) -> list[Storage]:
+def _storages_that_pay(first: Both, second: Both, fold: Fold, k: int, resources: Resources) -> list[Storage]:
     """None where scattering is cheaper, or the only way."""
     laid, streamed = first[0].matrix, second[1].matrix
     if (
@@ -50,7 +56,7 @@ def _storages_that_pay(first: Both, second: Both, fold: Fold, k: int) -> list[St
         or not all(
             has_one_sum(fold, queries.matrix, others.matrix, []) for queries, others in (first, second)
         )
-        or not (choices := storages(fold, laid, streamed))
+        or not (choices := storages_within(resources, k, fold, laid, streamed))
     ):
         return []
     # The work of one row, counted for both directions. The plan's own choice then decides for all alike.
@@ -62,6 +68,9 @@ def _storages_that_pay(first: Both, second: Both, fold: Fold, k: int) -> list[St
 
 
 def _sampled_sizes(matrix: Matrix) -> Array:
+    """The size of each column; of a large matrix, as a sample tells it."""
+    if matrix.n_entries <= 4 * _SAMPLE:
+        return np.bincount(matrix.indices, minlength=matrix.n_columns)
     sample = matrix.indices[np.random.default_rng(0).integers(matrix.n_entries, size=_SAMPLE)]
     return np.bincount(sample, minlength=matrix.n_columns) * (matrix.n_entries / _SAMPLE)
 

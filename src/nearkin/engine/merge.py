@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nearkin.core.arrays import Array, frozen
-from nearkin.engine.parts import TopK
+from nearkin.core.arrays import Array
 from nearkin.engine.compiling.kernel import kernel
+from nearkin.engine.parts import TopK
 
 _UNMOVED = np.empty(0, np.int32)
 

@@ -1,21 +1,17 @@
 """A search as tiles. Each is a pure function of two blocks of rows, and their lists merge by exact top-k."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from nearkin.core.resources import Resources
-from nearkin.engine.pruning import best_among, best_between, best_for
-from nearkin.engine import Index, PreparedRows, TopK, plan, top_k_among, top_k_for
-from nearkin.engine.between import top_k_between
-from nearkin.engine.fold import fold_of
+from nearkin.engine import Index, PreparedRows, TopK
 from nearkin.engine.merge import merged
 from nearkin.engine.parts import row_stats_of
-from nearkin.engine.storage import storages
+from nearkin.engine.pruning import best_among, best_between, best_for
 from nearkin.metrics.metric import Metric
 from nearkin.scale.blocks import Block
-from nearkin.scale.planning import ENTRY_BYTES, SHORTLIST_BYTES, TilePlan
+from nearkin.scale.planning import TilePlan
 from nearkin.scale.runners import Handle, Runner
 
 

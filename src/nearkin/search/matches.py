@@ -175,7 +175,9 @@ def search_all(
     return tiled_ratings(rows, against, metric, k, runner, resources, delivery)
 
 
-def _in_one_piece(rows: Ratings, against: Ratings | None, metric: Metric, k: int, resources: Resources) -> TopK:
+def _in_one_piece(
+    rows: Ratings, against: Ratings | None, metric: Metric, k: int, resources: Resources
+) -> TopK:
     if against is None:  # a search of all rows is seldom repeated, so its space is not cached
         return Space.new(rows, metric).top_k(k, resources.threads, memory=resources.memory)
     return Space.of(against, metric).top_k_for(rows, k, resources.threads, memory=resources.memory)

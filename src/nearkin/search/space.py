@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from nearkin.core.arrays import Array
-from nearkin.data.ratings import Ratings, as_ratings
-from nearkin.engine import Index, PreparedRows, TopK, top_k_among, top_k_for
 from nearkin.core.resources import Resources
+from nearkin.data.ratings import Ratings, as_ratings
+from nearkin.engine import Index, PreparedRows, TopK, top_k_for
 from nearkin.engine.pruning import best_among, best_for
 from nearkin.metrics.metric import Metric
 from nearkin.metrics.rows import Table

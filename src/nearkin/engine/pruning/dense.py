@@ -75,6 +75,7 @@ def search(
     is_open = ~(_ceiling(heaps.lowest, metric, width) < to_beat)
     if metric.geometry == "cosine":
         is_open[ragged.owners(best)[np.abs(best.scores) < _NEAR_ZERO]] = True
+        is_open |= np.abs(to_beat) < _NEAR_ZERO
     return best, np.flatnonzero(is_open)
 
 

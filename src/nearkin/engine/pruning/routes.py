@@ -60,7 +60,9 @@ def best_for(
     return _best(full_search, queries, index, metric, k, resources, selves, n_columns)
 
 
-def best_between(first: Both, second: Both, metric: Metric, k: int, resources: Resources) -> tuple[TopK, TopK]:
+def best_between(
+    first: Both, second: Both, metric: Metric, k: int, resources: Resources
+) -> tuple[TopK, TopK]:
     """`top_k_between`, by the fastest route."""
     may_prune = _has_bound(metric, resources) and (
         dense.applies(first[0], second[1], metric, k) or prefix.may_apply(first[0], second[1], metric)
@@ -96,7 +98,9 @@ def _best(
     first_k = k if len(selves) <= batch else expected_matches(metric, k)
 
     if has_bound and dense.applies(queries, candidates, metric, first_k):
-        best, redo = dense.search(queries, candidates, metric, first_k, selves, thread_count(resources.threads))
+        best, redo = dense.search(
+            queries, candidates, metric, first_k, selves, thread_count(resources.threads)
+        )
         if 2 * len(redo) > len(selves):  # the full search meets each pair only once
             best, redo = full_search(first_k), redo[:0]
     elif has_bound and (prefixes := prefix.prefixes_that_pay(queries, candidates, metric)):
@@ -111,7 +115,9 @@ def _best(
     parts, n_matches = [best], len(best.scores)
     for rows in np.split(redo, range(batch, len(redo), batch)):
         asked = queries.take(rows)
-        found = top_k_for(asked, index, metric, k, selves=selves[rows], n_columns=n_columns, resources=resources)
+        found = top_k_for(
+            asked, index, metric, k, selves=selves[rows], n_columns=n_columns, resources=resources
+        )
         parts.append(TopK(*map(np.copy, found)))  # which frees the room that it did not use
         check_results(n_matches := n_matches + len(found.scores), resources.memory)
     lists = np.arange(len(selves))
