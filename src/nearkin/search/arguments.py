@@ -7,14 +7,14 @@ from nearkin.data.ratings import Ratings
 from nearkin.metrics.metric import Metric
 
 
-class Tabular(Protocol):
+class Shaped(Protocol):
     """A NumPy array, a SciPy matrix, a data frame or an Arrow table."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
 
 
-RowsLike = Ratings | Tabular | Mapping[Any, Any] | Iterable[Any]
+RowsLike = Ratings | Shaped | Mapping[Any, Any] | Iterable[Any]
 """Anything that `Ratings` takes, or a 2-D array of vectors."""
 
 MetricLike = str | Metric | Callable[..., Any]

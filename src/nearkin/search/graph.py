@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from nearkin.core import ragged
 from nearkin.core.arrays import Array, arrow_array, arrow_texts, frozen, ranges
+from nearkin.core.display import MOST_ROWS
 from nearkin.core.errors import InputError, check_count
 from nearkin.core.ids import Id, Ids
 from nearkin.core.matrix import Matrix
 from nearkin.data import changes
 from nearkin.data.ratings import Ratings
+from nearkin.data.results import Results, Tabular, table_as_html, with_titles
 from nearkin.engine import TopK
 from nearkin.metrics.metric import Metric
 from nearkin.search.arguments import RowsLike
@@ -21,6 +24,8 @@ from nearkin.search.updates import revised
 if TYPE_CHECKING:
     import pyarrow as pa
     from scipy.sparse import csr_array
+
+    from nearkin.features.table import Features
 
 
 class Match(NamedTuple):
@@ -47,6 +52,11 @@ def matches_in(best: TopK, query: int, ids: Ids) -> list[Match]:
     return list(
         map(Match, ids.at(best.positions[span]), best.scores[span].tolist(), best.overlaps[span].tolist())
     )
+
+
+def titles_of(rows: Ratings) -> "Features | None":
+    """The titles of the rows. Ratings know only those of items, so the rows must be items."""
+    return rows.titles if rows.is_transposed else None
 
 
 def ranks_in(sizes: Array) -> Array:
@@ -91,7 +101,7 @@ def checksum_of(*tables: Ratings | None) -> int:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Graph(Mapping[Any, list[Match]]):
+class Graph(Mapping[Any, Results[Match]], Tabular):
     """A read-only mapping from each row's id to its matches, best first. `neighbors` makes one.
 
     Parameters
@@ -136,8 +146,13 @@ class Graph(Mapping[Any, list[Match]]):
         """The ids of the rows that can be matches."""
         return self.ids if self.against is None else self.against.user_ids
 
-    def __getitem__(self, id: Id) -> list[Match]:
-        return matches_in(self.best, self.ids.position(id, self.rows.row_kind), self.neighbor_ids)
+    @property
+    def _neighbor_titles(self) -> "Features | None":
+        return titles_of(self.rows if self.against is None else self.against)
+
+    def __getitem__(self, id: Id) -> Results[Match]:
+        matches = matches_in(self.best, self.ids.position(id, self.rows.row_kind), self.neighbor_ids)
+        return Results(matches, Match, self._neighbor_titles)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.ids)
@@ -150,6 +165,16 @@ class Graph(Mapping[Any, list[Match]]):
 
     def __repr__(self) -> str:
         return f"<Graph: {len(self.best.scores):,} matches of {len(self):,} rows, by {self.metric!r}>"
+
+    def _repr_html_(self) -> str:
+        first = np.flatnonzero(self.best.sizes)[:MOST_ROWS]
+        start = matches_table(
+            ragged.head(ragged.take(self.best, first), MOST_ROWS), self.ids, self.neighbor_ids, first
+        )
+        return table_as_html(repr(self)[1:-1], self._titled(start), len(self.best.scores))
+
+    def _titled(self, table: "pa.Table") -> "pa.Table":
+        return with_titles(table, {"id": titles_of(self.rows), "neighbor": self._neighbor_titles})
 
     def updated(
         self, add: RowsLike | None = None, remove: Iterable[Any] | None = None, *, threads: int | None = None
@@ -251,12 +276,27 @@ class Graph(Mapping[Any, list[Match]]):
         scores.sort_indices()
         return scores
 
-    def to_arrow(self) -> "pa.Table":
-        """List every match in one long table.
+    def to_arrow(self, titles: object = False) -> "pa.Table":
+        """List every match in one long table. `to_pandas` and `to_polars` give the same as a data frame.
+
+        Parameters
+        ----------
+        titles : bool, Features or data frame
+            Add id_title and neighbor_title: from this table, or with True from the rows' own titles.
 
         Returns
         -------
         pyarrow.Table
             The columns id, rank (from 1), neighbor, score and overlap.
         """
-        return matches_table(self.best, self.ids, self.neighbor_ids, np.arange(len(self), dtype=np.int32))
+        table = matches_table(self.best, self.ids, self.neighbor_ids, np.arange(len(self), dtype=np.int32))
+        if titles is False:
+            return table
+        if titles is True:
+            if titles_of(self.rows) is None and self._neighbor_titles is None:
+                raise InputError("These rows have no titles of their own. Pass a table of them as titles.")
+            return self._titled(table)
+        from nearkin.features.table import Features
+
+        info = Features(titles)
+        return with_titles(table, {"id": info, "neighbor": info})

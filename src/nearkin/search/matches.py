@@ -11,6 +11,7 @@ from nearkin.core.ids import Id
 from nearkin.core.memory import Memory
 from nearkin.core.resources import Resources
 from nearkin.data.ratings import Ratings
+from nearkin.data.results import Results
 from nearkin.engine import TopK
 from nearkin.engine.pruning import expected_matches
 from nearkin.metrics.metric import Metric
@@ -21,7 +22,7 @@ from nearkin.scale.planning import Delivery, fits_in_one_piece
 from nearkin.scale.runners import Runner, runner_for
 from nearkin.scale.tiled import BlockResults, tiled_ratings
 from nearkin.search.arguments import DEFAULT_K, MetricLike, RowsLike
-from nearkin.search.graph import Graph, Match, checksum_of, matches_in
+from nearkin.search.graph import Graph, Match, checksum_of, matches_in, titles_of
 from nearkin.search.space import ALL as ALL
 from nearkin.search.space import Space, rows_from
 
@@ -39,7 +40,7 @@ def top_matches(
     shrink: float | None = None,
     min_score: float | None = None,
     against: RowsLike | None = None,
-) -> list[Match]:
+) -> Results[Match]:
     """Find the rows that are most like one row.
 
     The first call on a `Ratings` indexes it. After that a query costs only the entries in its own columns.
@@ -66,7 +67,7 @@ def top_matches(
     Returns
     -------
     list of Match
-        By score and then by id, both descending.
+        By score and then by id, both descending. The list also has `titles`, `to_pandas` and `to_polars`.
 
     Examples
     --------
@@ -78,8 +79,10 @@ def top_matches(
     table, known = tables_from(rows, against, metric)
     position = np.array([table.user_ids.position(id, table.row_kind)])
     if known is None:
-        return matches_in(Space.of(table, metric).top_k_at(position, n), 0, table.user_ids)[:n]
-    return matches_in(Space.of(known, metric).top_k_for(rows_at(table, position), n), 0, known.user_ids)[:n]
+        known, best = table, Space.of(table, metric).top_k_at(position, n)
+    else:
+        best = Space.of(known, metric).top_k_for(rows_at(table, position), n)
+    return Results(matches_in(best, 0, known.user_ids)[:n], Match, titles_of(known))
 
 
 def neighbors(

@@ -4,9 +4,9 @@ import numpy as np
 
 from nearkin.core import ragged
 from nearkin.core.arrays import Array
+from nearkin.core.resources import Resources
 from nearkin.data.ratings import Ratings
 from nearkin.engine import Index, TopK, revise, top_k_for
-from nearkin.engine.fold import may_read
 from nearkin.metrics.metric import Metric, flipped
 from nearkin.scale.blocks import is_built_in
 from nearkin.search.space import Space
@@ -28,7 +28,7 @@ def revised(
     if (
         not old_rows.n_ratings
         or not rows.n_ratings
-        or (rows.n_items != old_rows.n_items and may_read(metric, "columns"))
+        or (rows.n_items != old_rows.n_items and "columns" in metric.reads)
     ):
         return new.top_k(k, threads)
     was, now = old_rows.user_ids.positions(rows.user_ids), rows.user_ids.positions(old_rows.user_ids)
@@ -44,7 +44,9 @@ def revised(
         offered = new.top_k_at(sources, everyone, threads)
     else:
         asked, index = new.candidates.take(sources), Index.of(new.queries)
-        offered = top_k_for(asked, index, flipped(metric), everyone, selves=sources, threads=threads)
+        offered = top_k_for(
+            asked, index, flipped(metric), everyone, selves=sources, resources=Resources(threads)
+        )
     stays = np.where((now >= 0) & ~changed[now], now, -1).astype(np.int32)
     arrived = revise.arrivals(best, was, now, offered, changed, k)
     sizes = revise.sizes_after(best, was, stays, arrived, k)
