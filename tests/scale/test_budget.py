@@ -9,7 +9,6 @@ import nearkin as nk
 from nearkin.core import memory
 from nearkin.core.matrix import Matrix
 from nearkin.core.progress import listening
-from nearkin.engine import run_scatter
 from nearkin.search.space import rows_from
 from tests.recommenders import shop
 from tests.scale.jobs import assert_same_bits, peak_of, stars
@@ -114,7 +113,7 @@ def test_offsets_past_32_bits_reach_the_right_entries(tmp_path):
     rows = np.arange(small.n_rows)
     for part in (huge.between(1, huge.n_rows), huge.take(rows + 1)):
         assert (part.to_scipy() != stars()).nnz == 0
-    postings = run_scatter.postings_of(huge, rows + 1, small.column_sizes, True)
+    postings = Matrix(*huge.rows_by_columns(rows + 1, small.column_sizes, huge.values), huge.n_rows)
     assert np.array_equal(postings.indices, small.T.indices + 1)
     assert np.array_equal(postings.values, small.T.values)
 

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from nearkin.core.arrays import Array, frozen, offsets_of, ranges, reduce_runs
+from nearkin.core.compiling.kernel import kernel
 from nearkin.core.errors import InputError
+
+_FEW_ENTRIES = 256  # so few need no kernel, and a tiny table loads none
 
 
 def check_structure(indptr: Array, indices: Array, values: Array, n_columns: int) -> None:
@@ -29,6 +32,8 @@ class Matrix:
 
     `indptr` is int64 and `indices` int32. `values` is float32 if it came so, else float64.
     """
+
+    KERNEL_FIELDS: ClassVar = ("indptr", "indices", "values")
 
     indptr: Array
     indices: Array
@@ -71,15 +76,17 @@ class Matrix:
     @cached_property
     def sizes(self) -> Array:
         """How many entries each row has."""
-        return frozen(np.diff(self.indptr))
+        return frozen(self.indptr[1:] - self.indptr[:-1])
 
     @cached_property
     def column_sizes(self) -> Array:
         """How many entries each column has."""
         if "T" in vars(self):
             return self.T.sizes
+        if self.n_entries <= _FEW_ENTRIES:
+            return frozen(np.bincount(self.indices, minlength=self.n_columns))
         sizes = np.zeros(self.n_columns, np.int64)
-        np.add.at(sizes, self.indices, 1)
+        _count(self.indices.view(np.uint32), sizes)
         return frozen(sizes)
 
     @cached_property
@@ -100,8 +107,22 @@ class Matrix:
 
     def by_columns(self, per_entry: Array) -> tuple[Array, Array, Array]:
         """The offsets and row numbers of the transpose, and `per_entry` in its order."""
-        flipped = self.to_scipy(per_entry).tocsc()
-        return flipped.indptr, flipped.indices, flipped.data
+        if self.n_entries <= _FEW_ENTRIES:
+            order = self.indices.argsort(kind="stable")
+            return offsets_of(self.column_sizes), self.entry_rows()[order], per_entry[order]
+        return self.rows_by_columns(np.arange(self.n_rows), self.column_sizes, per_entry)
+
+    def rows_by_columns(
+        self, rows: Array, column_sizes: Array, per_entry: Array
+    ) -> tuple[Array, Array, Array]:
+        """`by_columns` of some ascending rows, whose columns have these sizes. `per_entry` may be empty."""
+        ends = np.zeros(self.n_columns + 2, np.int64)
+        np.cumsum(column_sizes, out=ends[2:])
+        total, bits = ends.item(-1), f"u{per_entry.itemsize}"  # as bits, so that all types share a kernel
+        owners, moved = np.empty(total, np.int32), np.empty(total * bool(len(per_entry)), per_entry.dtype)
+        source = self.indptr.view(np.uint64), self.indices.view(np.uint32), frozen(per_entry).view(bits)
+        _transpose(*source, rows, ends[1:].view(np.uint64), owners, moved.view(bits))
+        return ends[:-1], owners, moved
 
     def row(self, position: int) -> tuple[Array, Array]:
         """One row's columns and values."""
@@ -151,3 +172,23 @@ class Matrix:
         indptr = self.indptr.astype(np.int32) if self.n_entries < 2**31 else self.indptr
         data = self.values if values is None else values
         return csr_array((data, self.indices, indptr), shape=(self.n_rows, self.n_columns))
+
+
+@kernel
+def _count(indices: Array, sizes: Array) -> None:
+    for at in range(len(indices)):
+        sizes[indices[at]] += 1
+
+
+@kernel
+def _transpose(
+    indptr: Array, indices: Array, values: Array, rows: Array, ends: Array, owners: Array, moved: Array
+) -> None:
+    """Deal the entries of `rows` out to their columns. `ends` comes as where each column starts."""
+    for place in range(len(rows)):
+        row = rows[place]
+        for at in range(indptr[row], indptr[row + 1]):
+            to = ends[indices[at]]
+            ends[indices[at]], owners[to] = to + np.uint64(1), row
+            if len(moved):
+                moved[to] = values[at]

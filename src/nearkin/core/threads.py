@@ -9,6 +9,7 @@ from nearkin.core.errors import check_count
 from nearkin.core.progress import report
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 def thread_count(threads: int | None) -> int:
@@ -61,3 +62,17 @@ def share_out(
     if task:
         report(task, 1.0)
     return None
+
+
+def map_in_threads(
+    function: Callable[[T], R], blocks: Sequence[T], threads: int | None, task: str | None = None
+) -> list[R]:
+    """`function` of each block, in the order of the blocks."""
+    results: dict[int, R] = {}
+
+    def work(mine: Iterator[int]) -> None:
+        for at in mine:
+            results[at] = function(blocks[at])
+
+    share_out(range(len(blocks)), work, thread_count(threads), task)
+    return [results[at] for at in range(len(blocks))]

@@ -1,21 +1,22 @@
 """Two blocks of rows against each other, for a search in tiles."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from nearkin.core.arrays import Array
+from nearkin.core.compiling.kernel import CannotCompileError
 from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
 from nearkin.core.threads import thread_count
 from nearkin.engine import plan
-from nearkin.engine.compiling.compiler import CannotCompileError
 from nearkin.engine.fold import Fold, fold_of
 from nearkin.engine.kernels.shortlists import new_shortlists
 from nearkin.engine.parts import Index, PreparedRows, RowStats, TopK, row_stats_of
 from nearkin.engine.run import top_k_for
 from nearkin.engine.run_panel import Task, by_size, has_one_sum, ranked, sweep_all
-from nearkin.engine.run_scatter import postings_of, scatter_all
+from nearkin.engine.run_scatter import Listed, Search, scatter_all
 from nearkin.engine.storage import Storage, arranged, storages_within
 from nearkin.metrics.metric import Metric
 
@@ -52,7 +53,7 @@ def _storages_that_pay(first: Both, second: Both, fold: Fold, k: int, resources:
     if (
         fold.metric.on_rows
         or not (laid.n_entries and streamed.n_entries)
-        or plan.may_stay_in_python(laid.n_entries)
+        or plan.prefers_plain(laid.n_entries, lambda: False)
         or not all(
             has_one_sum(fold, queries.matrix, others.matrix, []) for queries, others in (first, second)
         )
@@ -83,8 +84,9 @@ def _swept(
     head, n, width = laid.n_rows, laid.n_rows + streamed.n_rows, laid.n_columns
     laid_order, streamed_order = by_size(laid.sizes), by_size(streamed.sizes)
     rows = arranged(choices, (laid, laid_order), (streamed, streamed_order), threads)
-    indptr = np.concatenate([np.zeros(head, np.uint64), rows.streamed.indptr])
-    rows = rows._replace(streamed=rows.streamed._replace(indptr=indptr))
+    pattern = rows.streamed.pattern
+    pattern = replace(pattern, indptr=np.concatenate([np.zeros(head, np.int64), pattern.indptr]))
+    rows = rows._replace(streamed=rows.streamed._replace(pattern=pattern))
     order = np.concatenate([laid_order, head + streamed_order])
     as_query, as_candidate = (_joined(a.row_stats, b.row_stats) for a, b in zip(first, second, strict=True))
     known, lists = ranked(as_query, as_candidate, order, order), new_shortlists(n, k, n, fold.rules.min_key)
@@ -94,11 +96,10 @@ def _swept(
     # With no postings left to walk, scatter only sorts the shortlists.
     nothing = Matrix(np.zeros(n + 1), laid.indices[:0], laid.values[:0], width)
     queries, none = PreparedRows(nothing, as_query), np.zeros(n, np.int64)
-    postings = postings_of(nothing, order[:0], np.zeros(width, np.int32), True)
-    skip = nothing.indptr, nothing.indices
-    indptr, positions, scores, overlaps = scatter_all(
-        queries, Index.of(queries), postings, none, none, skip, (lists, order), fold, k, width, threads
+    search = Search(
+        queries, Index.of(queries), fold, k, (nothing.indptr, nothing.indices), width, Resources(threads)
     )
+    indptr, positions, scores, overlaps = scatter_all(search, nothing, none, none, Listed(lists, order, n))
     cut = indptr[head]
     return (
         TopK(indptr[: head + 1], positions[:cut] - np.int32(head), scores[:cut], overlaps[:cut]),

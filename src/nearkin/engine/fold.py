@@ -1,44 +1,43 @@
-"""The metric as the kernels see it.
+"""A metric's fold as the kernels see it.
 
-Kernels import the names below. They are blanks: the compiler builds each kernel with those of one
-`Fold` in their place, as constants, so a user's `step` is inlined and vectorized just as ours are.
+Kernels import the constants below. Each is compiled with the values of one `Fold` in their place, so a
+user's `step` is inlined and vectorized just as ours are.
 """
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
-from nearkin.engine.compiling.fingerprint import fingerprint, is_fixed
+import numpy as np
+
+from nearkin.core.arrays import Array
+from nearkin.core.compiling.fingerprint import fingerprint, is_fixed
+from nearkin.core.compiling.kernel import Kernel
+from nearkin.core.compiling.marks import Constant
 from nearkin.metrics.metric import Metric, Pair, Params, State, add_product, keep
 from nearkin.metrics.scores import Rules, rules_of
 
-START: State = ()
-step: Any = None
-finish: Any = None
-admits: Any = None
-on_shared: Any = None
-IS_SYMMETRIC = False
-NEEDS_ARRAYS = False
+P = ParamSpec("P")
+R = TypeVar("R")
+
+START: Any = Constant("START")
+step: Any = Constant("step")
+finish: Any = Constant("finish")
+admits: Any = Constant("admits")
+on_shared: Any = Constant("on_shared")
+PARAMS: Any = Constant("PARAMS")
+"""A tuple as long as the metric's parameters. Their values come at run time."""
+STEP_PARAMS: Any = Constant("STEP_PARAMS")
+"""The same for `step`. It is empty for a step that reads none, so that metrics share its code."""
+IS_SYMMETRIC: Any = Constant("IS_SYMMETRIC")
+NEEDS_ARRAYS: Any = Constant("NEEDS_ARRAYS")
 """The score comes from `on_shared`, not from `step`."""
-COUNTS_ONLY = False
+COUNTS_ONLY: Any = Constant("COUNTS_ONLY")
 """There is no state to fold, or it is a sum of products of ones: the overlap."""
-READS_SIZES = True
-ONLY_TOTALS = False
-"""The metric is `TOTAL`."""
-STATE_CELLS = 0
-"""The floats that the states of all of a panel's lanes take."""
-IN_INTEGERS = False
-"""The panel holds one-byte codes."""
-N_SUMS = 0
+SKIPS_OVERLAP: Any = Constant("SKIPS_OVERLAP")
+"""The metric is `TOTAL`, and no overlap is counted."""
+N_SUMS: Any = Constant("N_SUMS")
 """See `Fold.n_sums`."""
-IN_BITS = False
-"""The panel holds a bit for each cell, and the rows' values are one product for each column."""
-CELL_BYTES = 0
-"""Of the panel; so also the cache lines that a column takes."""
-IS_FULL = False
-"""No cell of the panel is missing."""
-IS_FLIPPED = False
-"""The panel holds candidates, and the streamed rows are the queries."""
 
 
 def _times_stat(state: State, pair: Pair, params: Params) -> float:
@@ -52,12 +51,12 @@ Adding to -0.0 changes its bits, so scatter can tell who was met without countin
 """
 
 
-def _always(pair: Pair) -> bool:
-    return True
+class Scoring(NamedTuple):
+    """What a kernel needs at run time, beside the two rows, to turn a state into a key."""
 
-
-def _nothing(x: Any, y: Any) -> float:
-    return 0.0
+    params: Array
+    n_columns: float
+    rules: Rules
 
 
 @dataclass(frozen=True)
@@ -69,10 +68,17 @@ class Fold:
 
     @cached_property
     def rules(self) -> Rules:
+        """The metric's range and limits."""
         return rules_of(self.metric)
 
     @cached_property
+    def params(self) -> Array:
+        """The metric's parameters."""
+        return np.array(self.metric.params, np.float64)
+
+    @cached_property
     def sums_products(self) -> bool:
+        """Whether the state is Σxy."""
         return self.metric.step is add_product and self.metric.start == (0.0,)
 
     @property
@@ -82,48 +88,66 @@ class Fold:
 
     @cached_property
     def counts_only(self) -> bool:
+        """Whether the overlap is all that there is to work out."""
         return not self.metric.start or (self.all_ones and self.sums_products)
+
+    @cached_property
+    def skips_overlap(self) -> bool:
+        """Whether scatter need not count the overlap."""
+        return self.metric.finish is _times_stat and not self.counts_only
+
+    @cached_property
+    def start(self) -> Array:
+        """The state of a pair before its first shared column."""
+        return np.array(() if self.counts_only else self.metric.start, np.float64)
 
     @property
     def width(self) -> int:
         """How many floats the state of one pair takes."""
-        return 0 if self.counts_only else len(self.metric.start)
+        return len(self.start)
+
+    def scoring(self, n_columns: int) -> Scoring:
+        """The run-time settings for a table of this many columns."""
+        return Scoring(self.params, float(n_columns), self.rules)
+
+    def bind(self, kernel: Kernel[P, R], **more: Any) -> Kernel[P, R]:
+        """`kernel` with this fold's constants, and `more` of its own."""
+        return kernel.using(self._constants | more, (self._digest, *more.items()))
 
     @cached_property
-    def blanks(self) -> dict[str, Any]:
-        metric, counted = self.metric, self.counts_only and bool(self.metric.start)
+    def _constants(self) -> dict[str, Any]:
+        metric, is_counted = self.metric, self.counts_only and bool(self.metric.start)
+        zeros = (0.0,) * len(metric.params)
         return {
             "START": () if self.counts_only else metric.start,
             "step": keep if self.counts_only else metric.step,
-            "finish": _from_overlap(metric.finish) if counted else metric.finish,
+            "finish": _from_overlap(metric.finish) if is_counted else metric.finish,
             "admits": metric.admits or _always,
             "on_shared": metric.on_shared or _nothing,
+            "PARAMS": zeros,
+            "STEP_PARAMS": () if self.counts_only or metric.step in (add_product, keep) else zeros,
+            "IS_SYMMETRIC": bool(metric.symmetric),
             "NEEDS_ARRAYS": metric.on_shared is not None,
             "COUNTS_ONLY": self.counts_only,
+            "SKIPS_OVERLAP": self.skips_overlap,
             "N_SUMS": self.n_sums,
-            "ONLY_TOTALS": metric.finish is _times_stat and not self.counts_only,
-            "READS_SIZES": "y_size" in metric.reads,
         }
 
     @cached_property
-    def start_spelled(self) -> str:
-        """As text, in which NaN equals itself and -0.0 differs from 0.0."""
-        return repr(self.blanks["START"])
-
-    @cached_property
-    def digest(self) -> str:
-        prints = [fingerprint(function) for function in _functions(self.metric)]
-        return f"{self.metric.start}{self.counts_only}{self.n_sums}{len(self.metric.params)}{prints}"
+    def _digest(self) -> str:
+        metric = self.metric
+        prints = [fingerprint(function) for function in _functions(metric)]
+        return repr(
+            (metric.start, self.counts_only, self.n_sums, len(metric.params), metric.symmetric, prints)
+        )
 
 
 def fold_of(metric: Metric, all_ones: bool) -> Fold:
-    """A user's code may have been edited since the last call, so only our own folds are reused."""
-    return _our_fold(metric, all_ones) or Fold(metric, all_ones)
+    """The fold of a metric. Only ours are reused: a user's code may have changed since the last call."""
+    return (_our_fold if all(map(is_fixed, _functions(metric))) else Fold)(metric, all_ones)
 
 
-@lru_cache(maxsize=64)
-def _our_fold(metric: Metric, all_ones: bool) -> Fold | None:
-    return Fold(metric, all_ones) if all(map(is_fixed, _functions(metric))) else None
+_our_fold = lru_cache(maxsize=64)(Fold)
 
 
 def _functions(metric: Metric) -> tuple[Any, ...]:
@@ -131,8 +155,15 @@ def _functions(metric: Metric) -> tuple[Any, ...]:
 
 
 def may_read(metric: Metric, field: str) -> bool:
-    """Whether a field of `pair` may enter the score. Of a user's own code we cannot tell."""
     return field in metric.reads
+
+
+def _always(pair: Pair) -> bool:
+    return True
+
+
+def _nothing(x: Any, y: Any) -> float:
+    return 0.0
 
 
 def _from_overlap(finish_sum: Any) -> Any:

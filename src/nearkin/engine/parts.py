@@ -84,10 +84,6 @@ class Index:
         return self.stored.T if self.columns is None else self.columns
 
     @cached_property
-    def sparse_postings(self) -> Sparse:
-        return sparse_of(self.postings)
-
-    @cached_property
     def column_sizes(self) -> Array:
         return self.stored.column_sizes if self.columns is None else self.columns.sizes
 

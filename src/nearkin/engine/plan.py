@@ -7,24 +7,26 @@ forced at several places. A poor estimate only costs time: every plan gives the 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.core.arrays import Array, offsets_of
+from nearkin.core.compiling.kernel import kernel
 from nearkin.core.errors import check_choice
-from nearkin.engine.compiling import compiler
 from nearkin.engine.fold import Fold
-from nearkin.engine.kernels.panel import LANES
+from nearkin.engine.kernels.panel_fold import LANES
 
 TRAVERSALS = ("plain", "scatter", "direct", "panel", "mixed")
 
-_PLAIN_STEPS = 30_000  # Python does this many in a fraction of the time that Numba takes to start
-_PLAIN_STEPS_ONCE_STARTED = 300
+MOST_PLAIN_ENTRIES = 256
 _SHORTEST_BLOCK, _LONGEST_BLOCK = 1e6, 2e8
 _BLOCKS_PER_THREAD = 16
 _BAND_BYTES = 2**19
 _LEAST_BAND_COST = 600
+_FEW_QUERIES = 2000
+_MATCH_COST = 30.0
 _DIRECT_SHARE = 0.25
 _LEAST_FOR_A_PANEL = 500_000
 
@@ -36,7 +38,6 @@ class Forced(NamedTuple):
 
 
 _forced: ContextVar[Forced] = ContextVar("forced", default=Forced())  # noqa: B039
-_plain_steps_taken = 0
 
 
 @contextmanager
@@ -57,38 +58,23 @@ def forced(
         _forced.reset(token)
 
 
-def _plain_steps_left() -> int:
-    left = _PLAIN_STEPS - _plain_steps_taken
-    return min(left, _PLAIN_STEPS_ONCE_STARTED) if compiler.is_started() else left
-
-
 def is_forced() -> bool:
+    """Whether a test or a benchmark has overruled the plan."""
     return any(_forced.get())
 
 
-def may_stay_in_python(n_entries: int) -> bool:
-    """A quick test that spares large jobs the count of their steps."""
-    return n_entries <= _plain_steps_left() or _forced.get().traversal == "plain"
-
-
-def stays_in_python(steps: int) -> bool:
-    """Tiny jobs do, until together they have taken long enough that compiling would have paid."""
-    global _plain_steps_taken
+def prefers_plain(n_entries: int, is_cached: Callable[[], bool]) -> bool:
+    """Whether to use the plain traversal: a tiny table is done long before its metric would be compiled."""
     if (traversal := _forced.get().traversal) is not None:
         return traversal == "plain"
-    _plain_steps_taken += 100 * compiler.is_started()  # so that a busy process soon stops asking
-    if steps > _plain_steps_left():
-        return False
-    _plain_steps_taken += steps + 100
-    return True
+    return n_entries <= MOST_PLAIN_ENTRIES and not is_cached()
 
 
 def run_loop(function: Callable[..., None], steps: int, *arguments: Any) -> None:
-    """Run a loop that takes about `steps` steps: compiled, unless that is too few to be worth it."""
-    if stays_in_python(steps):
-        function(*arguments)
-    else:
-        compiler.call(function, *arguments)
+    _kernel_of(function)(*arguments)
+
+
+_kernel_of = cache(kernel)
 
 
 def direct_from(n_candidates: int) -> int:
@@ -171,6 +157,19 @@ def head_for(work: Array, n_candidates: int, n_entries: int, k: int, fold: Fold,
     return int(heads[np.argmin(panels + heads * _offers_cost(k, n_candidates) - scattered[heads])])
 
 
+def scatter_blocks(
+    work: Array, room: Array, n_candidates: int, fold: Fold, threads: int
+) -> list[tuple[int, int]]:
+    """Cut queries into runs of about equal cost. Each walks `work` postings, and has `room` for matches."""
+    if len(work) < _FEW_QUERIES and work.sum() < _SHORTEST_BLOCK / 10 and not is_forced():
+        return [(0, len(work))]
+    slowdown = 20 if fold.metric.on_shared else 1
+    costs = offsets_of(
+        (scatter_cost(work, n_candidates, fold) * slowdown + room * _MATCH_COST).astype(np.int64)
+    )
+    return blocks(costs, 0, len(work), block_cost(costs[-1], threads))
+
+
 def block_cost(total: float, threads: int) -> float:
     """Long enough to hide the call, short enough to share out evenly and to answer Ctrl-C."""
     return min(max(total / (threads * _BLOCKS_PER_THREAD), _SHORTEST_BLOCK), _LONGEST_BLOCK)
@@ -186,3 +185,7 @@ def blocks(costs_before: Array, begin: int, end: int, target: float) -> list[tup
         marks = np.linspace(costs_before[begin], costs_before[end], round(cost / target) + 1)[1:-1]
         cuts = [cut for cut in np.unique(costs_before.searchsorted(marks)).tolist() if begin < cut < end]
     return list(zip([begin, *cuts], [*cuts, end], strict=True))
+
+
+def stays_in_python(steps: int) -> bool:
+    return False

@@ -1,5 +1,6 @@
 """Setting up and running the panel traversal."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,14 +10,14 @@ from nearkin.core.arrays import Array
 from nearkin.core.matrix import Matrix
 from nearkin.core.threads import share_out
 from nearkin.engine import plan
-from nearkin.engine.compiling.compiler import call, kernel
 from nearkin.engine.fold import Fold
-from nearkin.engine.kernels import layouts
-from nearkin.engine.kernels.panel import LANES, Ranked, Sweep, Workspace, lay_out, sweep
+from nearkin.engine.kernels import layouts, panel_fold
+from nearkin.engine.kernels.panel import BATCH, Sweep, Workspace, lay_out, lay_out_bits, sweep
+from nearkin.engine.kernels.panel_fold import LANES, Codes, Ranked, Stream
 from nearkin.engine.kernels.selection import tie_shift
 from nearkin.engine.kernels.shortlists import Shortlists, new_shortlists
-from nearkin.engine.parts import PreparedRows, RowStats, Sparse
-from nearkin.engine.storage import Arranged, Storage, arranged
+from nearkin.engine.parts import PreparedRows, RowStats
+from nearkin.engine.storage import Arranged, Encoded, Storage, arranged
 
 _MOST_CARRIED = 4096
 
@@ -67,7 +68,7 @@ def sweep_for(
 
 
 def by_size(sizes: Array) -> Array:
-    """Largest first; among equals the highest position, as it wins ties and so raises the bar early."""
+    """Largest first; among equals the highest position, as it wins ties and so raises the threshold early."""
     keys = sizes << 32 | np.arange(len(sizes))
     keys.sort()
     return keys[::-1] & 0xFFFFFFFF
@@ -83,6 +84,7 @@ def has_one_sum(fold: Fold, as_queries: Matrix, as_candidates: Matrix, choices: 
 
 
 def ranked(as_query: RowStats, as_candidate: RowStats, order: Array, positions: Array) -> Ranked:
+    """The statistics and the candidates' positions of the rows in `order`."""
     padded = np.concatenate([order, np.zeros(LANES, order.dtype)])
     return Ranked(
         as_query.take(padded),
@@ -102,66 +104,62 @@ def sweep_all(
     to_streamed: bool = True,
 ) -> None:
     """Lay out each panel of the head, stream the rows past it, and offer the scores to `lists`."""
-    (storage, laid, rows, width, is_full), fold = arranged, task.fold
-    n_rows, unit = len(rows.indptr) - 1, 1 / storage.scale
-    directions = is_triangle, to_lanes, to_streamed
-    job = Sweep(
-        task.k,
-        float(task.n_columns),
-        tie_shift(n_rows),
-        *directions,
-        unit,
-        storage.run,
-        fold.rules,
-        fold.metric.params,
+    (storage, laid, rows, is_full), fold = arranged, task.fold
+    n_rows, width = rows.pattern.n_rows, rows.pattern.n_columns
+    directions = is_triangle, to_lanes, to_streamed, bool(fold.metric.symmetric)
+    codes = Codes(1 / storage.scale, storage.run)
+    job = Sweep(task.k, tie_shift(n_rows), *directions, codes, fold.scoring(task.n_columns))
+    in_floats = np.dtype(storage.dtype).kind == "f"
+    in_integers = panel_fold.fold_bits if storage.in_bits else panel_fold.fold_codes
+    run = fold.bind(
+        sweep,
+        fold_row=panel_fold.fold_floats if in_floats else in_integers,
+        STATE_CELLS=LANES * fold.width,
+        CELL_BYTES=np.dtype(storage.dtype).itemsize,
+        IS_FULL=is_full,
+        IS_FLIPPED=not to_lanes and not fold.sums_products,
     )
-    flags = {
-        "STATE_CELLS": LANES * fold.width,
-        "IN_INTEGERS": storage.dtype == np.uint8,
-        "IN_BITS": storage.in_bits,
-        "CELL_BYTES": np.dtype(storage.dtype).itemsize,
-        "IS_FULL": is_full,
-        "IS_SYMMETRIC": fold.metric.symmetric,
-        "IS_FLIPPED": not to_lanes and not fold.sums_products,
-    }
     blocks, n_bands = _blocks(arranged, task, is_triangle)
-    blank = storage.dtype(np.nan if np.dtype(storage.dtype).kind == "f" else 0)
+    stream, blank = _stream(rows, n_bands), np.full(1, np.nan if in_floats else 0, storage.dtype)
 
-    def workspace(width: int) -> Workspace:
-        own, carried = new_shortlists(LANES, task.k, n_rows, 0), min(_MOST_CARRIED, n_rows) * (n_bands > 1)
-        states, overlaps = np.empty((carried, LANES * fold.width)), np.empty((carried, LANES), np.int32)
-        panel, spare = (
-            _aligned(width * storage.column_cells, blank),
-            np.empty(2 * own.keys.shape[1], np.int64),
-        )
-        return Workspace(panel, own, spare, states, overlaps)
-
-    arguments, example = (rows, _bands(rows, width, n_bands), lanes, streamed, lists, job), workspace(0)
-    run = kernel(sweep, (0, 0, 0, 0, example, *arguments), fold, **flags)
-    put = kernel(lay_out, (example.panel, laid, 0, 0, blank, False), IN_BITS=storage.in_bits)
+    def put(panel: Array, held: tuple[int, int], erase: bool) -> None:
+        if storage.in_bits:
+            lay_out_bits(panel, laid.pattern, *held, erase)
+        else:
+            lay_out(panel, laid.pattern, laid.cells, *held, blank, erase)
 
     def work(mine: Iterator[tuple[int, int, int, int]]) -> None:
-        space, held = workspace(width), (0, 0)
+        panel, held = _aligned((width * storage.column_cells,), blank.dtype), (0, 0)
+        panel[:] = blank
+        space = _workspace(fold, task.k, n_rows, min(_MOST_CARRIED, n_rows) if n_bands > 1 else BATCH)
         for first, n_lanes, begin, end in mine:
             if held != (first, first + n_lanes):
-                put(space.panel, laid, *held, blank, True)
+                put(panel, held, True)
                 held = (first, first + n_lanes)
-                put(space.panel, laid, *held, blank, False)
-            run(first, n_lanes, begin, end, space, *arguments)
+                put(panel, held, False)
+            run(first, n_lanes, begin, end, panel, space, stream, lanes, streamed, lists, job)
 
     share_out(blocks, work, task.threads, "Matching the largest rows")
 
 
+def _workspace(fold: Fold, k: int, n_rows: int, n_held: int) -> Workspace:
+    own = new_shortlists(LANES, k, n_rows, 0)
+    states, overlaps = _aligned((n_held, LANES * fold.width), np.float64), _aligned((n_held, LANES), np.int32)
+    spare, keys = np.empty(2 * own.keys.shape[1], np.int64), _aligned((BATCH, 2, LANES), np.int64)
+    return Workspace(own, spare, states, overlaps, keys)
+
+
 def _blocks(arranged: Arranged, task: Task, is_triangle: bool) -> tuple[list[tuple[int, int, int, int]], int]:
     """Each block's first lane, count of lanes and span of streamed rows; and the number of bands."""
-    indptr, column_bytes = arranged.streamed.indptr, arranged.storage.column_bytes
-    n_rows, per_entry = len(indptr) - 1, plan.entry_cost(task.fold, column_bytes, arranged.width)
+    indptr, column_bytes = arranged.streamed.pattern.indptr, arranged.storage.column_bytes
+    width = arranged.streamed.pattern.n_columns
+    n_rows, per_entry = len(indptr) - 1, plan.entry_cost(task.fold, column_bytes, width)
     costs = indptr * per_entry + np.arange(n_rows + 1) * plan.ROW_COST
     firsts = np.arange(0, task.head, LANES)
     begins = firsts if is_triangle else np.zeros_like(firsts)
     target = plan.block_cost(float((costs[-1] - costs[begins]).sum()), task.threads)
     n_entries = float((indptr[-1] - indptr[begins]).sum()) / float((n_rows - begins).sum())
-    n_bands = plan.band_count(arranged.width * column_bytes, n_entries * per_entry)
+    n_bands = plan.band_count(width * column_bytes, n_entries * per_entry)
     longest = n_rows if n_bands == 1 else _MOST_CARRIED
     blocks = [
         (first, min(LANES, task.head - first), start, min(start + longest, stop))
@@ -172,17 +170,17 @@ def _blocks(arranged: Arranged, task: Task, is_triangle: bool) -> tuple[list[tup
     return blocks, n_bands
 
 
-def _bands(rows: Sparse, width: int, n_bands: int) -> Array:
-    """Where each of so many equal bands of columns starts in each row, and where the last ends."""
-    bands = np.empty((n_bands + 1, len(rows.indptr) - 1), np.uint64)
-    bands[0], bands[-1] = rows.indptr[:-1], rows.indptr[1:]
-    if n_bands > 1:
-        call(layouts.find_bands, rows.indices, width, bands)
-    return bands
+def _stream(rows: Encoded, n_bands: int) -> Stream:
+    """The rows, cut into so many equal bands of columns."""
+    pattern = rows.pattern
+    bands, indices = np.empty((n_bands + 1, pattern.n_rows), np.uint64), pattern.indices.view(np.uint32)
+    bands[0], bands[-1] = pattern.indptr[:-1], pattern.indptr[1:]
+    layouts.find_bands(indices, pattern.n_columns, bands)
+    return Stream(bands, indices, rows.cells)
 
 
-def _aligned(length: int, blank: Any) -> Array:
-    """A filled array that starts on a cache line, so that no load straddles two."""
-    cells = np.full(length + 64, blank)
+def _aligned(shape: tuple[int, ...], dtype: Any) -> Array:
+    """An empty array that starts on a cache line, so that no load straddles two."""
+    cells = np.empty(math.prod(shape) + 64, dtype)
     skipped = -cells.ctypes.data % 64 // cells.itemsize
-    return cells[skipped : skipped + length]
+    return cells[skipped : skipped + math.prod(shape)].reshape(shape)

@@ -1,164 +1,137 @@
 """Setting up and running the scatter traversal, which also finishes the panel's shortlists."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearkin.core.arrays import Array, frozen, offsets_of
+from nearkin.core.arrays import Array, offsets_of
 from nearkin.core.matrix import Matrix
 from nearkin.core.memory import check_room
-from nearkin.core.threads import share_out
+from nearkin.core.resources import Resources
+from nearkin.core.threads import share_out, thread_count
 from nearkin.engine import plan
-from nearkin.engine.compiling.compiler import call, kernel
 from nearkin.engine.fold import Fold
 from nearkin.engine.kernels import layouts
 from nearkin.engine.kernels.scatter import Job, Queries, Scratch, most_keys, new_scratch, scatter
 from nearkin.engine.kernels.selection import tie_shift
 from nearkin.engine.kernels.shortlists import Shortlists, new_shortlists
-from nearkin.engine.parts import Index, PreparedRows, Sparse, TopK, sparse_of
+from nearkin.engine.parts import Index, PreparedRows, TopK
 
 _NO_LISTS = new_shortlists(0, 1, 1, 0)
 _NO_SHORTLIST = np.full(1, -1, np.int32)
-_EXAMPLE_SCRATCH = new_scratch(0, (), 0, 0)
-_entry_points: dict[Any, Any] = {}
-_RESULT_BYTES = 16
-_RESULT_COST = 30.0
+_MATCH_BYTES = 16
 
 
-def postings_of(matrix: Matrix, rows: Array, column_sizes: Array, with_values: bool) -> Sparse:
-    """The transpose of some rows, whose columns have these sizes."""
-    ends = np.concatenate([[0], offsets_of(column_sizes)]).view(np.uint64)
-    total = int(ends[-1])
-    indices, values = np.empty(total, np.uint32), np.empty(total * with_values, matrix.values.dtype)
-    call(layouts.transpose, sparse_of(matrix), frozen(rows), ends[1:], indices, values)
-    return Sparse(frozen(ends[:-1]), frozen(indices), frozen(values))
+class Search(NamedTuple):
+    """One call of the engine."""
+
+    queries: PreparedRows
+    index: Index  # type: ignore[assignment]
+    fold: Fold
+    k: int
+    skip: tuple[Array, Array]
+    """The int64 offsets and int32 positions of the candidates that each query must not match."""
+    n_columns: int
+    resources: Resources
 
 
-def work_of(matrix: Matrix, rows: Array, column_sizes: Array) -> Array:
-    """How many postings each of `rows` walks, and 0 for the other rows."""
+class Listed(NamedTuple):
+    """What the panel found: shortlist i is that of query `owners[i]`, and the first few are complete."""
+
+    lists: Shortlists
+    owners: Array
+    n_complete: int
+
+
+def work_of(matrix: Matrix, rows: Array, column_sizes: Array) -> tuple[Array, int]:
+    """How many postings each of `rows` walks, with 0 for the other rows; and how many in all."""
     work = np.zeros(matrix.n_rows, np.int64)
-    call(layouts.count_work, *sparse_of(matrix)[:2], frozen(column_sizes), frozen(rows), work)
-    return work
+    return work, layouts.count_work(matrix, column_sizes, rows, work)
 
 
 def scatter_all(
-    queries: PreparedRows,
-    index: Index,
-    postings: Sparse,
-    work: Array,
-    most_met: Array,
-    skip: tuple[Array, Array],
-    listed: tuple[Shortlists, Array] | None,
-    fold: Fold,
-    k: int,
-    n_columns: int,
-    threads: int,
+    search: Search, postings: Matrix, work: Array, most_met: Array, listed: Listed | None
 ) -> TopK:
-    """`most_met` bounds each query's candidates. `listed` is the panel's shortlists, and their queries."""
-    n_queries = queries.matrix.n_rows
-    lists, shortlist, room = _NO_LISTS, np.full(n_queries, -1, np.int32), most_met.copy()
+    """Each query's top k. It walks `work` postings, in which it meets at most `most_met` candidates."""
+    queries, index, fold, k, skip, _, resources = search
+    n_queries, threads = queries.matrix.n_rows, thread_count(resources.threads)
+    lists, shortlist, n_complete = _NO_LISTS, _NO_SHORTLIST.repeat(n_queries), 0
     if listed is not None:
-        lists, owners = listed
+        (lists, owners, n_complete), most_met = listed, most_met.copy()
         shortlist[owners] = np.arange(len(owners))
-        room[owners] += lists.counts
-    room = np.minimum(room, k)
-    check_room(int(room.sum()) * _RESULT_BYTES, "The results", "Ask for fewer matches.")
-    best, found = TopK.empty(room), np.empty(n_queries, np.int64)
-    asked = Queries(queries.row_stats, work, *_unsigned(skip), shortlist)
-    arguments = (
-        sparse_of(queries.matrix),
-        postings,
-        asked,
-        index.row_stats,
-        lists,
-        _job(index, fold, k, n_columns),
-        best,
-        found,
-    )
-    compiled = kernel(scatter, (0, 0, _EXAMPLE_SCRATCH, *arguments), fold)
+        most_met[owners] += lists.counts
+    room = np.minimum(most_met, k)
+    check_room(int(room.sum()) * _MATCH_BYTES, "The results", "Ask for fewer matches.")
+    top, found = TopK.empty(room), np.empty(n_queries, np.int64)
+    asked, compiled = Queries(queries.row_stats, *skip, shortlist, n_complete), fold.bind(scatter)
+    arguments = queries.matrix, postings, asked, index.row_stats, lists, _job(search), top, found
 
     def run(mine: Iterator[tuple[int, int]]) -> None:
-        scratch, spare = _scratch(index, fold, k, work)
+        scratch, spare = _scratch(search)
         for block in mine:
             compiled(*block, scratch, *arguments)
         spare.append(scratch)
 
-    slowdown = 20 if fold.metric.on_shared else 1
-    costs = np.append(
-        0, np.cumsum(plan.scatter_cost(work, index.n_rows, fold) * slowdown + room * _RESULT_COST)
-    )
-    blocks = plan.blocks(costs, 0, n_queries, plan.block_cost(costs[-1], threads))
+    blocks = plan.scatter_blocks(work, room, index.n_rows, fold, threads)
     share_out(blocks, run, threads, "Matching")
-    return _closed_up(best, found, blocks)
+    return _closed_up(top, found, blocks)
 
 
-def scatter_one(
-    query: PreparedRows, index: Index, skip: tuple[Array, Array], fold: Fold, k: int, n_columns: int
-) -> TopK:
+def scatter_one(search: Search) -> TopK:
     """`scatter_all` for one query, where the cost of the call itself is most of the time."""
-    rows, postings = sparse_of(query.matrix), index.sparse_postings
-    work = np.add.reduce(index.column_sizes.take(rows.indices), keepdims=True)
-    room, indptr = min(k, work.item()), np.zeros(2, np.int64)
-    best = TopK(indptr, np.empty(room, np.int32), np.empty(room), np.empty(room, np.int32))
-    asked, (scratch, spare) = (
-        Queries(query.row_stats, work, *_unsigned(skip), _NO_SHORTLIST),
-        _scratch(index, fold, k, work),
-    )
-    arguments = (
-        0,
-        1,
-        scratch,
-        rows,
-        postings,
-        asked,
-        index.row_stats,
-        _NO_LISTS,
-        _job(index, fold, k, n_columns),
-        best,
-        indptr[1:],
-    )
-    if (key := (fold.digest, rows.values.dtype, postings.values.dtype)) in _entry_points:
-        _entry_points[key](*arguments)
-    else:
-        compiled = kernel(scatter, arguments, fold)
-        compiled(*arguments)  # through Numba's check of the types, which later calls can then skip
-        _entry_points[key] = compiled.get_overload(compiled.signatures[0])
+    k, indptr = search.k, np.array((0, search.k))
+    positions, scores, overlaps = np.empty(k, np.int32), np.empty(k), np.empty(k, np.int32)
+    top, (scratch, spare) = TopK(indptr, positions, scores, overlaps), _scratch(search)
+    search.fold.bind(scatter)(*_for_one(search, scratch, search.index.postings, top))
     spare.append(scratch)
     found = indptr.item(1)
-    return best if found == room else TopK(indptr, *(array[:found] for array in best[1:]))
+    return top if found == k else TopK(indptr, positions[:found], scores[:found], overlaps[:found])
 
 
-def _job(index: Index, fold: Fold, k: int, n_columns: int) -> Job:
-    n = index.n_rows
-    return Job(k, float(n_columns), tie_shift(n), plan.direct_from(n), fold.rules, fold.metric.params)
+def is_cached(search: Search) -> bool:
+    """Whether scattering would compile nothing for this metric."""
+    compiled = search.fold.bind(scatter)
+    return compiled.is_loaded or compiled.is_cached(
+        *_for_one(search, _scratch(search)[0], search.index.stored, TopK.empty(np.zeros(0, np.int64)))
+    )
 
 
-def _unsigned(skip: tuple[Array, Array]) -> tuple[Array, Array]:
-    return frozen(skip[0], np.int64).view(np.uint64), frozen(skip[1], np.int32).view(np.uint32)
+def _for_one(search: Search, scratch: Scratch, postings: Matrix, top: TopK) -> tuple[Any, ...]:
+    """The kernel's arguments for one query, whose count of matches becomes the end of `top`."""
+    matrix, row_stats, _ = search.queries
+    asked, candidates = Queries(row_stats, *search.skip, _NO_SHORTLIST, 0), search.index.row_stats
+    return 0, 1, scratch, matrix, postings, asked, candidates, _NO_LISTS, _job(search), top, top.indptr[1:]
 
 
-def _scratch(index: Index, fold: Fold, k: int, work: Array) -> tuple[Scratch, list[Scratch]]:
+def _job(search: Search) -> Job:
+    n, fold = search.index.n_rows, search.fold
+    settings = "y_size" in fold.metric.reads, fold.skips_overlap, fold.start, fold.scoring(search.n_columns)
+    return Job(search.k, tie_shift(n), plan.direct_from(n), *settings)
+
+
+def _scratch(search: Search) -> tuple[Scratch, list[Scratch]]:
     """Working memory, and where to put it back. After a failure it is dirty, and must not go back."""
-    n, start = index.n_rows, fold.blanks["START"]
-    if fold.metric.on_shared:
-        return new_scratch(n, start, n, int(work.max(initial=0))), []
-    spare = index.spare_scratch.setdefault((fold.start_spelled, n_keys := most_keys(n, k)), [])
+    index, start, n = search.index, search.fold.start, search.index.n_rows
+    if search.fold.metric.on_shared:
+        matrix = search.queries.matrix
+        most_shared = matrix.row_sums(index.column_sizes[matrix.indices]).max(initial=0)
+        return new_scratch(n, start, n, int(most_shared)), []
+    spare = index.spare_scratch.setdefault((start.tobytes(), n_keys := most_keys(n, search.k)), [])
     try:
         return spare.pop(), spare
     except IndexError:
         return new_scratch(n, start, n_keys, 0), spare
 
 
-def _closed_up(best: TopK, found: Array, blocks: list[tuple[int, int]]) -> TopK:
+def _closed_up(top: TopK, found: Array, blocks: list[tuple[int, int]]) -> TopK:
     """Close the gap that each block left where its queries had fewer matches than there was room for."""
     indptr = offsets_of(found)
     for first, last in blocks:
-        start, to, stop = best.indptr[first], indptr[first], indptr[last]
+        start, to, stop = top.indptr[first], indptr[first], indptr[last]
         if start != to:
-            for array in best[1:]:
+            for array in top[1:]:
                 array[to:stop] = array[start : start + stop - to]
-    is_mostly_used = 2 * indptr[-1] >= best.indptr[-1]
-    return TopK(
-        indptr, *(array[: indptr[-1]] if is_mostly_used else array[: indptr[-1]].copy() for array in best[1:])
-    )
+    total = indptr.item(-1)
+    is_mostly_used = 2 * total >= top.indptr[-1]
+    return TopK(indptr, *(array[:total] if is_mostly_used else array[:total].copy() for array in top[1:]))

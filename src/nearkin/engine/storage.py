@@ -9,11 +9,9 @@ from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
 from nearkin.core.threads import share_out, thread_count
 from nearkin.engine import plan
-from nearkin.engine.compiling.compiler import call, kernel
 from nearkin.engine.fold import Fold
 from nearkin.engine.kernels import layouts
-from nearkin.engine.kernels.panel import LANES
-from nearkin.engine.parts import Sparse, sparse_of
+from nearkin.engine.kernels.panel_fold import LANES
 
 _MOST_UNITS = 32  # so that 64 products fit in 16 bits
 _MOST_EXACT_OVERLAP = 2**21  # so that a product of two sums fits in 53 bits
@@ -48,13 +46,19 @@ class Storage(NamedTuple):
         return int(self.column_cells * np.dtype(self.dtype).itemsize)
 
 
+class Encoded(NamedTuple):
+    """Rows in a new order, whose values are `cells` of one storage and not in the matrix."""
+
+    pattern: Matrix
+    cells: Array
+
+
 class Arranged(NamedTuple):
-    """Rows as the panel's kernels take them."""
+    """The rows that are laid out in panels, and those that stream past them."""
 
     storage: Storage
-    laid: Sparse
-    streamed: Sparse
-    width: int
+    laid: Encoded
+    streamed: Encoded
     is_full: bool
 
 
@@ -102,7 +106,7 @@ def _column_products(first: Matrix, second: Matrix) -> Array | None:
     factors = []
     for matrix in (first,) if first is second else (first, second):
         factors.append(np.full(matrix.n_columns, np.nan))
-        if not call(layouts.find_column_values, sparse_of(matrix), factors[-1]):
+        if not layouts.find_column_values(matrix, factors[-1]):
             return None
     with np.errstate(over="ignore", under="ignore"):
         return np.asarray(factors[0] * factors[-1])
@@ -115,21 +119,20 @@ def arranged(choices: list[Storage], laid: Ordered | None, streamed: Ordered, th
     for storage in choices:
         ys = _rearranged(*streamed, storage, threads)
         if ys and (xs := _rearranged(*laid, storage, threads) if laid else ys):
-            return Arranged(storage, xs, ys, streamed[0].n_columns, is_full and not storage.in_bits)
+            return Arranged(storage, xs, ys, is_full and not storage.in_bits)
     raise AssertionError("float64 holds every value")
 
 
-def _rearranged(matrix: Matrix, order: Array, storage: Storage, threads: int) -> Sparse | None:
+def _rearranged(matrix: Matrix, order: Array, storage: Storage, threads: int) -> Encoded | None:
+    """None if a value does not fit the storage."""
     offsets = offsets_of(matrix.sizes[order])
     total = int(offsets[-1])
-    values = np.empty(0, np.uint8) if storage.in_bits else np.empty(total, storage.dtype)
-    rows = Sparse(offsets.view(np.uint64), np.empty(total, np.uint32), values)
+    indices = np.empty(total, np.int32)
+    cells = np.empty(0, np.uint8) if storage.in_bits else np.empty(total, storage.dtype)
     scale = (storage.scale, 1.0 if storage.dtype == np.uint8 else 0.0)
-    arguments = (sparse_of(matrix), frozen(order), *rows, scale)
-    rearrange = kernel(layouts.rearrange, (0, 0, *arguments))
+    arguments = (matrix, frozen(order, np.int64), offsets, indices, cells, scale)
     fits: list[bool] = []
     blocks = plan.blocks(offsets, 0, len(order), plan.block_cost(total, threads))
-    share_out(blocks, lambda mine: fits.extend(rearrange(*block, *arguments) for block in mine), threads)
-    if storage.products is not None:
-        return rows._replace(values=storage.products)
-    return rows if all(fits) else None
+    share_out(blocks, lambda mine: fits.extend(layouts.rearrange(*one, *arguments) for one in mine), threads)
+    pattern = Matrix(offsets, indices, np.empty(0), matrix.n_columns)
+    return Encoded(pattern, cells if storage.products is None else storage.products) if all(fits) else None

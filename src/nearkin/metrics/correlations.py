@@ -73,28 +73,53 @@ def pearson_baseline(state: State, pair: Pair, params: Params) -> float:
     return normalized(state[0], state[1], state[2]) * (pair.overlap - 1) / (pair.overlap + 99)
 
 
-def centered_ranks(values: Array) -> Array:
-    """Twice each value's rank less twice the mean rank: how many are below it, less how many above."""
-    if len(values) > _FEW:
-        ordered = np.sort(values)
-        below, not_above = np.searchsorted(ordered, values), np.searchsorted(ordered, values, side="right")
-        return np.asarray(below + not_above - len(values))
-    ranks = np.empty(len(values), np.int64)
-    for at in range(len(values)):
-        value, rank = values[at], 0
-        for other in range(len(values)):
-            rank += int(values[other] < value) - int(values[other] > value)
-        ranks[at] = rank
-    return ranks
+def centered_ranks(values: Array, work: Array, to: int) -> None:
+    """Put twice each value's rank, less twice the mean rank, in `work[to]`. `work[2:4]` is scratch.
+
+    That is how many values are below it, less how many are above.
+    """
+    n = len(values)
+    if n <= _FEW:
+        for at in range(n):
+            value, rank = values[at], 0
+            for other in range(n):
+                rank += int(values[other] < value) - int(values[other] > value)
+            work[to, at] = rank
+        return
+    order, start = sorted_order(values, work[2], work[3]), 0
+    for stop in range(1, n + 1):
+        if stop == n or values[order[stop]] != values[order[start]]:
+            for at in range(start, stop):
+                work[to, order[at]] = start + stop - n
+            start = stop
+
+
+def sorted_order(values: Array, order: Array, spare: Array) -> Array:
+    """`np.argsort` as a merge sort in two given arrays. NumPy's would take seconds to compile."""
+    n, width = len(values), 1
+    for at in range(n):
+        order[at] = at
+    while width < n:
+        for start in range(0, n, 2 * width):
+            left, right = start, start + width
+            middle, stop = right, right + width if right + width < n else n
+            for to in range(start, stop):
+                from_left = right >= stop or (left < middle and values[order[left]] <= values[order[right]])
+                spare[to] = order[left if from_left else right]
+                left, right = left + from_left, right + (not from_left)
+        order, spare, width = spare, order, 2 * width
+    return order
 
 
 def rank_correlation(x: Array, y: Array) -> float:
     if len(x) < 2:
         return math.nan
-    x_ranks, y_ranks = centered_ranks(x), centered_ranks(y)
+    work = np.empty((4, len(x)), np.int64)
+    centered_ranks(x, work, 0)
+    centered_ranks(y, work, 1)
     state: State = (0.0, 0.0, 0.0)
     for at in range(len(x)):
-        state = add_moments(state, float(x_ranks[at]), float(y_ranks[at]), ())
+        state = add_moments(state, float(work[0, at]), float(work[1, at]), ())
     return normalized(state[0], state[1], state[2])
 
 

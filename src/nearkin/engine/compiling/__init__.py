@@ -1,1 +1,1 @@
-"""Turning the kernels' Python source into cached machine code."""
+"""Moved to `nearkin.core.compiling`."""

@@ -1,40 +1,24 @@
 """The few operations that kernels need and Python cannot spell, as LLVM instructions.
 
 Each definition gets the Numba types of its arguments, and returns a signature and a code generator.
+Numba is imported only then.
 """
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
-
-class _Lazy:
-    """An intrinsic that imports Numba only when a kernel is built."""
-
-    def __init__(self, definition: Callable[..., Any]) -> None:
-        self.__module__, self.__name__ = __name__, definition.__name__
-        self.__qualname__ = definition.__qualname__
-
-        @cache
-        def intrinsic() -> Any:
-            import numba.extending
-
-            return numba.extending.intrinsic(prefer_literal=True)(definition)
-
-        self.intrinsic = intrinsic
-
-    def __call__(self, *arguments: Any) -> Any:
-        raise TypeError(f"{self.__name__} exists only in compiled code")
+from nearkin.core.compiling.marks import Intrinsic
 
 
 def _element(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index], inbounds=True)
 
 
-@_Lazy
+@Intrinsic
 def on_stack(typing: Any, length: Any, dtype: Any) -> Any:
     """An uninitialized array of constant length. Nothing aliases it, so it can live in registers."""
     from numba.core import cgutils, types
+
+    from nearkin.core.compiling.calling import array_at
 
     if not isinstance(length, types.IntegerLiteral):
         return None
@@ -44,13 +28,9 @@ def on_stack(typing: Any, length: Any, dtype: Any) -> Any:
         element = context.get_data_type(dtype.dtype)
         data = cgutils.alloca_once(builder, element, size=max(length.literal_value, 1))
         data.align = 64
-        item_size = context.get_constant(types.intp, context.get_abi_sizeof(element))
-        array = context.make_array(array_type)(context, builder)
-        shape = [context.get_constant(types.intp, length.literal_value)]
-        context.populate_array(
-            array, data=data, shape=shape, strides=[item_size], itemsize=item_size, meminfo=None
+        return array_at(
+            context, builder, array_type, data, [context.get_constant(types.intp, length.literal_value)]
         )
-        return array._getvalue()
 
     return array_type(length, dtype), generate
 
@@ -67,7 +47,7 @@ def _members(context: Any, builder: Any, signature: Any, arguments: Any) -> list
     return [_element(context, builder, signature.args[0], arguments[0], place) for place in places]
 
 
-@_Lazy
+@Intrinsic
 def load_state(typing: Any, states: Any, slot: Any, stride: Any, like: Any) -> Any:
     """The tuple (states[slot], states[slot + stride], ...), as long as `like`."""
 
@@ -78,7 +58,7 @@ def load_state(typing: Any, states: Any, slot: Any, stride: Any, like: Any) -> A
     return like(states, slot, stride, like), generate
 
 
-@_Lazy
+@Intrinsic
 def store_state(typing: Any, states: Any, slot: Any, stride: Any, state: Any) -> Any:
     """The reverse of `load_state`."""
     from numba.core import types
@@ -91,7 +71,7 @@ def store_state(typing: Any, states: Any, slot: Any, stride: Any, state: Any) ->
     return types.none(states, slot, stride, state), generate
 
 
-@_Lazy
+@Intrinsic
 def as_state(typing: Any, numbers: Any, like: Any) -> Any:
     """A tuple of any numbers as floats. One of another length than `like` does not compile."""
     from numba.core import types
@@ -109,7 +89,7 @@ def as_state(typing: Any, numbers: Any, like: Any) -> Any:
     return like(numbers, like), generate
 
 
-@_Lazy
+@Intrinsic
 def as_score(typing: Any, number: Any) -> Any:
     """Any number as a float, and None as NaN."""
     from numba.core import cgutils, types
@@ -157,22 +137,22 @@ class _Vectors:
         return self.builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), self.count)(None))
 
 
-@_Lazy
-def at_least(typing: Any, keys: Any, start: Any, bars: Any) -> Any:
-    """A mask whose bit i says keys[start + i] >= bars[i], for 64 keys. `bars` may be one number."""
+@Intrinsic
+def at_least(typing: Any, keys: Any, start: Any, thresholds: Any) -> Any:
+    """A mask whose bit i says keys[start + i] >= thresholds[i], for 64 keys. One threshold will do."""
     from numba.core import types
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vectors = _Vectors(64, context, builder, signature, arguments)
-        limits = vectors.load(2) if isinstance(bars, types.Array) else vectors.repeat(arguments[2])
+        limits = vectors.load(2) if isinstance(thresholds, types.Array) else vectors.repeat(arguments[2])
         return builder.bitcast(
             builder.icmp_signed(">=", vectors.load(0, arguments[1]), limits), arguments[1].type
         )
 
-    return types.uint64(keys, types.uint64, bars), generate
+    return types.uint64(keys, types.uint64, thresholds), generate
 
 
-@_Lazy
+@Intrinsic
 def tally_below(typing: Any, tallies: Any, keys: Any, start: Any, key: Any) -> Any:
     """tallies[i] += keys[start + i] < key, for 32 keys. Floats, since LLVM then uses one masked add."""
     from numba.core import types
@@ -189,7 +169,7 @@ def tally_below(typing: Any, tallies: Any, keys: Any, start: Any, key: Any) -> A
     return types.none(tallies, keys, types.uint64, types.int64), generate
 
 
-@_Lazy
+@Intrinsic
 def add_codes(typing: Any, counts: Any, sums: Any, codes: Any, start: Any, y: Any, n_sums: Any) -> Any:
     """For each of 64 bytes from `start` that is not 0, with x = byte - 1: count it, and add to its sums.
 
@@ -214,7 +194,35 @@ def add_codes(typing: Any, counts: Any, sums: Any, codes: Any, start: Any, y: An
     return types.none(counts, sums, codes, types.uint64, types.uint16, n_sums), generate
 
 
-@_Lazy
+@Intrinsic
+def add_lanes(typing: Any, totals: Any, to: Any, amounts: Any, start: Any, factor: Any, replace: Any) -> Any:
+    """totals[to + i] += amounts[start + i] * factor, for 64 lanes; or = if `replace`.
+
+    The amounts are unsigned integers, or of the totals' type.
+    """
+    from llvmlite import ir
+    from numba.core import types
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vectors = _Vectors(64, context, builder, signature, arguments)
+        lanes, factors = vectors.load(2, arguments[3]), vectors.repeat(arguments[4])
+        is_float = isinstance(totals.dtype, types.Float)
+        if amounts.dtype != totals.dtype:
+            lanes = builder.zext(lanes, ir.VectorType(ir.IntType(32), 64))
+            lanes = builder.sitofp(lanes, factors.type) if is_float else lanes
+        multiply, add = (builder.fmul, builder.fadd) if is_float else (builder.mul, builder.add)
+        lanes = multiply(lanes, factors)
+        with builder.if_else(arguments[5]) as (if_replaced, if_added):
+            with if_replaced:
+                vectors.store(0, lanes, arguments[1])
+            with if_added:
+                vectors.store(0, add(lanes, vectors.load(0, arguments[1])), arguments[1])
+        return context.get_dummy_value()
+
+    return types.none(totals, types.uint64, amounts, types.uint64, totals.dtype, types.boolean), generate
+
+
+@Intrinsic
 def add_where(typing: Any, totals: Any, mask: Any, amount: Any) -> Any:
     """totals[i] += amount, for each of the 64 bits of `mask` that is set."""
     from llvmlite import ir
@@ -230,7 +238,7 @@ def add_where(typing: Any, totals: Any, mask: Any, amount: Any) -> Any:
     return types.none(totals, types.uint64, totals.dtype), generate
 
 
-@_Lazy
+@Intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start bringing array[index] into the cache. Any index is safe."""
     from llvmlite import ir
@@ -249,7 +257,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     return types.none(array, types.uint64), generate
 
 
-@_Lazy
+@Intrinsic
 def lowest_bit(typing: Any, mask: Any) -> Any:
     """The number of the lowest set bit."""
 
@@ -261,7 +269,7 @@ def lowest_bit(typing: Any, mask: Any) -> Any:
     return mask(mask), generate
 
 
-@_Lazy
+@Intrinsic
 def exchange(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """Atomically put `value` at `index`, and return what was there. Orders memory as a lock must."""
     from numba.core import types
@@ -273,7 +281,7 @@ def exchange(typing: Any, array: Any, index: Any, value: Any) -> Any:
     return array.dtype(array, types.uint64, array.dtype), generate
 
 
-@_Lazy
+@Intrinsic
 def release(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """Put `value` at `index`, after every earlier write: the end of what `exchange` began."""
     from numba.core import types

@@ -5,71 +5,67 @@ from typing import Any
 from numpy import float64, uint64
 
 from nearkin.core.arrays import Array
+from nearkin.core.compiling.kernel import kernel
+from nearkin.core.matrix import Matrix
 from nearkin.engine.kernels.selection import ONE
-from nearkin.engine.parts import Sparse
 
 
-def count_columns(indptr: Array, indices: Array, order: Array, column_sizes: Array, meetings: Array) -> None:
+@kernel
+def count_meetings(rows: Matrix, order: Array, column_sizes: Array, meetings: Array) -> None:
     """Add up `column_sizes` over the rows in `order`, last first. `meetings[i]` is Σ size² from row i on."""
     total = 0
     for place in range(len(order) - 1, -1, -1):
         row = uint64(order[place])
-        for at in range(indptr[row], indptr[row + ONE]):
-            size = column_sizes[indices[at]]
-            column_sizes[indices[at]] = size + 1
+        for at in range(rows.indptr[row], rows.indptr[row + ONE]):
+            size = column_sizes[rows.indices[at]]
+            column_sizes[rows.indices[at]] = size + 1
             total += 2 * size + 1
         meetings[place] = total
 
 
-def count_work(indptr: Array, indices: Array, column_sizes: Array, rows: Array, work: Array) -> None:
-    """How many postings each of `rows` will walk."""
-    for place in range(len(rows)):
-        row, total = uint64(rows[place]), 0
-        for at in range(indptr[row], indptr[row + ONE]):
-            total += column_sizes[indices[at]]
+@kernel
+def count_work(rows: Matrix, column_sizes: Array, chosen: Array, work: Array) -> int:
+    """Note how many postings each of the `chosen` rows will walk, and return their sum."""
+    everything = 0
+    for place in range(len(chosen)):
+        row, total = uint64(chosen[place]), 0
+        for at in range(rows.indptr[row], rows.indptr[row + ONE]):
+            total += column_sizes[rows.indices[at]]
         work[row] = total
+        everything += total
+    return everything
 
 
-def transpose(source: Sparse, rows: Array, ends: Array, indices: Array, values: Array) -> None:
-    """Write the postings of `rows`. `ends` comes as where each column starts. `values` may be empty."""
-    for place in range(len(rows)):
-        row = uint64(rows[place])
-        for at in range(source.indptr[row], source.indptr[row + ONE]):
-            to = ends[source.indices[at]]
-            ends[source.indices[at]] = to + ONE
-            indices[to] = row
-            if len(values):
-                values[to] = source.values[at]
-
-
+@kernel
 def rearrange(
     first: int,
     last: int,
-    source: Sparse,
+    source: Matrix,
     order: Array,
     indptr: Array,
     indices: Array,
-    values: Array,
+    cells: Array,
     scale: Any,
 ) -> bool:
-    """Copy rows in `order`, with values as value * scale[0] + scale[1] unless `values` is empty.
+    """Copy rows in `order`, with each cell as value * scale[0] + scale[1] unless `cells` is empty.
 
-    Says whether all fit their type.
+    Says whether all values fit the cells' type.
     """
     misfits = 0
     for place in range(first, last):
         row = uint64(order[place])
-        start, to = source.indptr[row], indptr[place]
+        start, to = source.indptr[row], uint64(indptr[place])
         for at in range(source.indptr[row + ONE] - start):
             indices[to + at] = source.indices[start + at]
-        for at in range(source.indptr[row + ONE] - start if len(values) else uint64(0)):
+        for at in range(source.indptr[row + ONE] - start if len(cells) else uint64(0)):
             value = float64(source.values[start + at]) * scale[0] + scale[1]
-            values[to + at] = value
-            misfits += values[to + at] != value
+            cells[to + at] = value
+            misfits += cells[to + at] != value
     return misfits == 0
 
 
-def find_column_values(source: Sparse, of_column: Array) -> bool:
+@kernel
+def find_column_values(source: Matrix, of_column: Array) -> bool:
     """Fill in the NaNs of `of_column` with each column's value. Stops at a column that has two."""
     for at in range(len(source.indices)):
         known = of_column[source.indices[at]]
@@ -80,6 +76,7 @@ def find_column_values(source: Sparse, of_column: Array) -> bool:
     return True
 
 
+@kernel
 def find_bands(indices: Array, width: int, bands: Array) -> None:
     """Fill in the rows of `bands` between its first and its last, by bisection."""
     n_bands = len(bands) - 1

@@ -2,7 +2,7 @@
 
 A candidate is a key and a tag. The key is its score's, with the top bits of its position in the free
 low bits. The tag is its position and then its overlap. So (key, tag) orders by score and then by
-id, and the key alone nearly does. A bar is a key that at least k candidates are known to reach.
+id, and the key alone nearly does. A threshold is a key that at least k candidates are known to reach.
 Arrays of keys have 64 spare cells at the end, since they are compared 64 at a time.
 """
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy import int64, uint64
 
 from nearkin.core.arrays import Array
-from nearkin.engine.compiling.compiler import out_of_line
+from nearkin.core.compiling.marks import linked
 from nearkin.engine.fold import admits, finish
 from nearkin.engine.kernels.intrinsics import as_score, at_least, lowest_bit, on_stack, tally_below
 from nearkin.metrics.metric import Pair, Params, State
@@ -33,26 +33,29 @@ def tie_shift(n_candidates: int) -> int:
 
 
 def slack_for(k: int) -> int:
-    """How many more than k a cut may leave: finding the exact bar would cost more than it saves."""
+    """How many more than k a cut may leave: finding the exact threshold would cost more than it saves."""
     return k // 8 + 2
 
 
 def key_for(state: State, pair: Pair, params: Params, rules: Rules) -> Any:
+    """The key of a folded pair, without its position."""
     key = ranking_key(as_score(finish(state, pair, params)), pair.overlap, rules)
     return key if admits(pair) else NO_MATCH
 
 
 def tag_for(position: Any, overlap: Any) -> Any:
+    """The tag of a candidate."""
     return (int64(position) << 32) | int64(overlap)
 
 
 def first_bits(count: Any) -> Any:
+    """A mask of the lowest `count` of 64 bits."""
     return ALL_BITS if count >= 64 else (ONE << uint64(count)) - ONE
 
 
-@out_of_line
-def find_bar(keys: Array, count: Any, k: int, floor: Any) -> Any:
-    """A bar that from k to k + slack of the keys reach, unless ties or the floor prevent it."""
+@linked
+def find_threshold(keys: Array, count: Any, k: int, floor: Any) -> int:
+    """A threshold that from k to k + slack of the keys reach, unless ties or the floor prevent it."""
     low, high, pivot = floor, TOP, floor
     while True:
         # Both ends of the bisection snap to real keys, so a run of ties costs no extra rounds.
@@ -74,25 +77,40 @@ def find_bar(keys: Array, count: Any, k: int, floor: Any) -> Any:
         pivot = (low >> 1) + (high >> 1) + 1
 
 
-@out_of_line
-def cut(keys: Array, tags: Array, count: Any, k: int, bar: Any, spare: Array) -> tuple[Any, Any]:
-    """Drop all but about the best k, in place. Returns how many are left, and the bar that they reach."""
-    bar = find_bar(keys, count, k, bar)
+def rough_threshold(keys: Array, count: Any, k: int, floor: Any, spare: Array) -> Any:
+    """A threshold from the best key of each of about 3k groups: k of those are k distinct candidates."""
+    groups = (3 * k + 63) // 64 * 64
+    if count <= k + slack_for(k):
+        return floor
+    if count < 2 * groups:
+        return find_threshold(keys, count, k, floor)
+    for group in range(uint64(groups)):
+        spare[group] = keys[group]
+    for start in range(groups, count, groups):
+        for group in range(uint64(min(groups, count - start))):
+            spare[group] = max(spare[group], keys[uint64(start) + group])
+    return find_threshold(spare, groups, k, floor)
+
+
+@linked
+def cut(keys: Array, tags: Array, count: Any, k: int, threshold: Any, spare: Array) -> tuple[int, int]:
+    """Drop all but about the best k, in place. Returns how many are left, and their threshold."""
+    threshold = find_threshold(keys, count, k, threshold)
     kept = uint64(0)
     for start in range(0, count, 64):
-        mask = at_least(keys, start, bar) & first_bits(count - start)
+        mask = at_least(keys, start, threshold) & first_bits(count - start)
         while mask:
             at = uint64(start) + lowest_bit(mask)
             mask &= mask - ONE
             keys[kept], tags[kept] = keys[at], tags[at]
             kept += ONE
     if int64(kept) <= k + slack_for(k):
-        return int64(kept), bar
+        return int64(kept), threshold
     sort(keys, tags, int64(kept), spare)
-    return k, bar
+    return k, threshold
 
 
-@out_of_line
+@linked
 def sort(keys: Array, tags: Array, count: Any, spare: Array) -> None:
     """Best first, in place. `spare` has room for twice `count`."""
     spans, ends = on_stack(_MOST_SPANS, np.int64), on_stack(_BUCKETS, np.int64)
@@ -137,6 +155,7 @@ def deal(keys: Array, tags: Array, count: Any, ends: Array, spare: Array) -> Non
 
 
 def extent(numbers: Array, count: Any) -> tuple[Any, Any]:
+    """The lowest and the highest of the first `count`."""
     low = high = numbers[0]
     for at in range(count):
         low, high = min(low, numbers[at]), max(high, numbers[at])
@@ -144,6 +163,7 @@ def extent(numbers: Array, count: Any) -> tuple[Any, Any]:
 
 
 def sort_run(keys: Array, tags: Array, count: Any) -> None:
+    """Sort up to RUN candidates."""
     old_keys, old_tags = on_stack(RUN, np.int64), on_stack(RUN, np.int64)
     ranks, taken, above = on_stack(RUN, np.uint64), on_stack(RUN, np.uint64), on_stack(32, np.float64)
     for at in range(uint64(count)):

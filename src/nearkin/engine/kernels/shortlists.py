@@ -6,6 +6,7 @@ import numpy as np
 from numpy import int64, uint64
 
 from nearkin.core.arrays import Array
+from nearkin.core.compiling.marks import linked
 from nearkin.core.memory import check_room
 from nearkin.engine.kernels.intrinsics import exchange, release
 from nearkin.engine.kernels.selection import cut, slack_for
@@ -19,10 +20,11 @@ class Shortlists(NamedTuple):
     keys: Array
     tags: Array
     counts: Array
-    bars: Array
+    thresholds: Array
 
 
 def new_shortlists(n_queries: int, k: int, n_candidates: int, floor: int) -> Shortlists:
+    """Empty lists, whose thresholds start at `floor`."""
     room = min(2 * k + slack_for(k) + 8, n_candidates + 1)
     check_room(n_queries * (16 * room + 16 * min(k, room)), "The results", "Ask for fewer matches.")
     keys, tags = (np.empty((n_queries + 64 // room + 1, room), np.int64) for _ in range(2))
@@ -38,20 +40,24 @@ def lock(lists: Shortlists, listed: Any) -> Any:
 
 
 def add(lists: Shortlists, listed: Any, count: Any, key: Any, tag: Any, k: int, spare: Array) -> Any:
+    """Add a candidate to a list of `count`, cut the list if it is then full, and return its new count."""
     lists.keys[listed, uint64(count)], lists.tags[listed, uint64(count)] = key, tag
     if count + 1 < lists.keys.shape[1]:
         return count + 1
-    count, lists.bars[listed] = cut(
-        lists.keys[listed], lists.tags[listed], count + 1, k, lists.bars[listed], spare
+    count, lists.thresholds[listed] = cut(
+        lists.keys[listed], lists.tags[listed], count + 1, k, lists.thresholds[listed], spare
     )
     return count
 
 
-def move(own: Shortlists, lane: Any, lists: Shortlists, listed: Any, k: int, spare: Array) -> None:
-    """Add one of a thread's own lists to a shared one."""
-    count = lock(lists, listed)
-    for at in range(uint64(own.counts[lane])):
-        if own.keys[lane, at] >= lists.bars[listed]:
-            count = add(lists, listed, count, own.keys[lane, at], own.tags[lane, at], k, spare)
-    lists.bars[listed] = max(lists.bars[listed], own.bars[lane])
-    release(lists.counts, listed, count)
+@linked
+def move(own: Shortlists, n_lanes: int, lists: Shortlists, first: int, k: int, spare: Array) -> None:
+    """Add a thread's own lists to the shared ones from `first` on."""
+    for lane in range(uint64(n_lanes)):
+        listed = uint64(first) + lane
+        count = lock(lists, listed)
+        for at in range(uint64(own.counts[lane])):
+            if own.keys[lane, at] >= lists.thresholds[listed]:
+                count = add(lists, listed, count, own.keys[lane, at], own.tags[lane, at], k, spare)
+        lists.thresholds[listed] = max(lists.thresholds[listed], own.thresholds[lane])
+        release(lists.counts, listed, count)
