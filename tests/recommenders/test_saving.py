@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import nearkin as nk
-from nearkin.recommenders import saving
 from nearkin.storage.model_file import read_model, write_model
 from tests.recommenders.shop import fitted, rows
 
@@ -62,10 +61,12 @@ def test_built_in_objects_are_saved_by_name(tmp_path):
     assert nk.load(tmp_path / "m.nearkin").similar_items("i1") == model.similar_items("i1")
 
 
-def test_loading_imports_no_class(tmp_path, monkeypatch):
+def test_loading_imports_no_class(tmp_path):
     fitted("own").save(tmp_path / "m.nearkin")
-    monkeypatch.delitem(saving.KINDS, "own:Alphabetical")
-    with pytest.raises(nk.InputError, match="'Alphabetical': import that class first"):
+    tree = read_model(tmp_path / "m.nearkin")
+    tree["model"]["kind"] = "own:Elsewhere"
+    write_model(tmp_path / "m.nearkin", tree)
+    with pytest.raises(nk.InputError, match="'Elsewhere': import that class first"):
         nk.load(tmp_path / "m.nearkin")
 
 

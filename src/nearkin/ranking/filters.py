@@ -1,217 +1,156 @@
-"""What a list may hold: excluded items, items in stock, conditions on item columns, and caps."""
+"""`Filters`: what a list may hold, from the options that a caller gives."""
 
-from collections.abc import Collection, Mapping
-from contextlib import suppress
-from itertools import compress
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Number
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from nearkin.core import ragged
 from nearkin.core.arrays import Array, offsets_of
-from nearkin.core.errors import InputError, check_count, check_number, did_you_mean, warn
-from nearkin.core.ids import Ids, encode
-from nearkin.data.entries import assemble
+from nearkin.core.errors import InputError, check_choice, check_count, check_number, warn
+from nearkin.core.ids import Id, Ids, encode
+from nearkin.core.matrix import Matrix
 from nearkin.data.ratings import Ratings
-from nearkin.features.table import Features
-from nearkin.ranking.queries import listed
-from nearkin.reading.arrow import is_number, spelling
+from nearkin.ranking.id_lists import known_positions, mask_of
+from nearkin.ranking.item_columns import AVAILABLE, ItemColumns
 
-_MOST_SUGGESTED = 2000
-
-
-class Options(TypedDict, total=False):
-    """How a list is shaped. All of it applies before the list is cut to n."""
-
-    exclude: Any
-    """Items to leave out. In a batch it may also map each user to theirs."""
-    only: Any
-    """The only items allowed, such as those in stock."""
-    where: Mapping[str, Any] | None
-    """Conditions on columns of `item_info`: a value, a list of values, or a function of the cell."""
-    cap: Mapping[str, int] | None
-    """At most so many items that share a value of a column of `item_info`."""
-    diversity: float
-    """From 0 to 1: how much an item loses for being like one already listed."""
-    fill: bool
-    """Whether popular items top up a short list. They do by default."""
+Items: TypeAlias = Iterable[Id] | Id
+"""Ids in any collection, a column of a data frame, an earlier list of results, or a single id."""
+ItemsByUser: TypeAlias = Items | Mapping[Any, Iterable[Id]]
+Where: TypeAlias = Mapping[str, object]
 
 
 class Caps(NamedTuple):
-    groups: ragged.Positions
-    """The groups that each item belongs to."""
+    """The groups that each item belongs to, and how many items of each group a list may hold."""
+
+    groups: Matrix
     limits: Array
 
 
 class Filters(NamedTuple):
-    allowed: Array | None
+    """The options of a list, in positions."""
+
+    allowed: Array | None = None
     """A mask over the items, if any are ruled out for everyone."""
-    excluded: ragged.Positions | None
-    """For each user, items to treat as seen."""
-    caps: Caps | None
-    diversity: float
-    fill: bool
+    excluded: Matrix | None = None
+    """For each user, items to leave out."""
+    candidates: Matrix | None = None
+    """For each user, the only items to choose from, each once."""
+    caps: Caps | None = None
+    diversity: float = 0.0
+    fill: bool = True
 
     def take(self, users: Array) -> "Filters":
-        return self if self.excluded is None else self._replace(excluded=ragged.take(self.excluded, users))
-
-
-class Labels(NamedTuple):
-    """One column of the item table, as the labels that each of the model's items carries."""
-
-    names: Ids
-    held: ragged.Positions
-
-    def carrying(self, wanted: list[str]) -> tuple[Array, list[str]]:
-        """Which items carry any of some labels, and those of the labels that do not exist."""
-        places = self.names.positions(wanted)
-        is_wanted = np.zeros(len(self.names) + 1, bool)
-        is_wanted[places] = True
-        carried = np.diff(offsets_of(is_wanted[self.held.positions])[self.held.indptr]) > 0
-        return carried, list(compress(wanted, places < 0))
-
-
-class ItemColumns:
-    """The item table in the order of the model's items. Each column is read once."""
-
-    def __init__(self, items: Ids, info: Features | None) -> None:
-        self.items, self._info = items, info
-        self._labels: dict[tuple[str, bool], Labels] = {}
-
-    def _column(self, name: str) -> tuple[Features, Any]:
-        if self._info is None:
-            raise InputError(f"To filter on {name!r}, fit the model with item_info.")
-        if name not in (names := self._info.table.column_names):
-            raise InputError(
-                f"item_info has no column {name!r}.{did_you_mean(str(name), names) or f' It has {names}.'}"
-            )
-        return self._info, self._info.table[name]
-
-    def labels(self, name: str, whole: bool = False) -> Labels:
-        """With `whole`, a cell is one label even if it looks like a list."""
-        if (name, whole) not in self._labels:
-            info, column = self._column(name)
-            labelled = _labelled(info.ids, name, column, whole)
-            rows = info.ids.positions(self.items)
-            held = ragged.take(
-                ragged.Positions(labelled.matrix.indptr, labelled.matrix.indices), rows[rows >= 0]
-            )
-            self._labels[name, whole] = Labels(
-                labelled.item_ids, ragged.placed(held, np.flatnonzero(rows >= 0), len(rows))
-            )
-        return self._labels[name, whole]
-
-    def meeting(self, name: str, wanted: Any) -> Array:
-        """Which items meet a condition. One that the table lacks, or whose cell is blank, does not."""
-        info, column = self._column(name)
-        if callable(wanted):
-            meets = [cell is not None and bool(wanted(cell)) for cell in column.to_pylist()]
-            return np.array([*meets, False])[info.ids.positions(self.items)]
-        values = wanted if isinstance(wanted, Collection) and not isinstance(wanted, str) else [wanted]
-        spelled = [_label(_as_cell(value, column)) for value in values]
-        carried, lacking = self.labels(name).carrying(spelled)
-        if lacking and not column.type.num_fields:  # such as "Le Guin, Ursula"
-            whole, lacking = self.labels(name, whole=True).carrying(lacking)
-            carried |= whole
-        if lacking:
-            near = did_you_mean(lacking[0], map(str, self.labels(name).names[:_MOST_SUGGESTED]))
-            warn(f"No item has {lacking[0]!r} in column {name!r}.{near}")
-        return carried
-
-
-def _as_cell(value: Any, column: Any) -> Any:
-    """A value as its column would spell it, so that "3.50" finds 3.5, and 1 finds True."""
-    if is_number(column):
-        with suppress(TypeError, ValueError):
-            number = float(value)
-            return bool(number) if column.type == "bool" else number if abs(number) < 2**53 else value
-    return value
-
-
-def _labelled(ids: Ids, name: str, column: Any, whole: bool) -> Ratings:
-    """Each cell as labels in lower case: the members of a list such as `Action|Comedy`, or else all of it."""
-    from nearkin.data.vectorize import READERS
-    from nearkin.features.column_kinds import kind_of
-
-    labelled = READERS["list" if not whole and kind_of(name, column) == "list" else "category"](ids, column)
-    names, places = encode([_label(label) for label in labelled.item_ids])
-    matrix = labelled.matrix
-    return Ratings.from_parts(
-        assemble((ids, matrix.entry_rows()), (names, places[matrix.indices]), duplicates="latest")
-    )
-
-
-def _label(value: Any) -> str:
-    return spelling(value).strip().lower()
-
-
-def filters_of(options: Options, columns: ItemColumns, users: Any) -> Filters:
-    """`users` are the ids of those asked about."""
-    for name in options.keys() - Options.__annotations__.keys():
-        raise InputError(f"There is no option {name!r}.{did_you_mean(name, Options.__annotations__)}")
-    items, allowed, excluded = columns.items, None, None
-    if (only := options.get("only")) is not None:
-        allowed = _mask(items, only, "only")
-    if not isinstance(where := options.get("where") or {}, Mapping):
-        raise InputError(
-            f"where maps a column to what it must hold, such as {{'genre': 'Drama'}}, not {where!r}."
+        """The filters of some of the users."""
+        excluded, candidates = (
+            None if lists is None else lists.take(users) for lists in (self.excluded, self.candidates)
         )
-    for name, wanted in where.items():
-        meets = columns.meeting(name, wanted)
-        allowed = meets if allowed is None else allowed & meets
-    if isinstance(exclude := options.get("exclude"), Mapping):
-        excluded = _each_users(items, exclude, users)
+        return self._replace(excluded=excluded, candidates=candidates)
+
+    def excluding(self, more: Matrix) -> "Filters":
+        """The filters, with more items left out for each user."""
+        return self._replace(excluded=more if self.excluded is None else ragged.joined(self.excluded, more))
+
+
+def filters_of(
+    columns: ItemColumns,
+    users: Any,
+    available: Array | None,
+    exclude: ItemsByUser | None = None,
+    only: ItemsByUser | None = None,
+    where: Where | None = None,
+    cap: Mapping[str, int] | None = None,
+    diversity: float = 0.0,
+    fill: bool = True,
+) -> Filters:
+    """Check the options of a list and turn them into positions.
+
+    `users` are the ids of those asked about. `available` applies unless `where` names its column.
+    """
+    items, allowed, excluded, candidates = columns.items, available, None, None
+    if where is not None:
+        _check_mapping("where", where, "what it must hold, such as {'genre': 'Drama'}")
+        if any(str(name).casefold() == AVAILABLE for name in where):
+            allowed = None
+        for name, condition in where.items():
+            allowed = both(allowed, columns.meeting(name, condition))
+    if isinstance(only, Mapping) and _is_by_user(only, items):
+        candidates = _by_user(items, only, users, "only")
+    elif only is not None:
+        allowed = both(allowed, mask_of(items, only, "only"))
+    if isinstance(exclude, Mapping):
+        excluded = _by_user(items, exclude, users, "exclude")
     elif exclude is not None and len(users) == 1:
-        positions = _known(items, exclude, "exclude")
-        excluded = ragged.Positions(np.array([0, len(positions)]), positions)
+        positions = known_positions(items, exclude, "exclude")
+        excluded = Matrix.of_ones(np.array([0, len(positions)]), positions, len(items))
     elif exclude is not None:
-        left = ~_mask(items, exclude, "exclude")
-        allowed = left if allowed is None else allowed & left
-    diversity = check_number("diversity", options["diversity"], 0, 1) if "diversity" in options else 0.0
+        allowed = both(allowed, ~mask_of(items, exclude, "exclude"))
+    if type(diversity) is not float or diversity:
+        diversity = check_number("diversity", diversity, 0, 1)
+    if fill is not True:
+        check_choice("fill", fill, (True, False))
     return Filters(
-        allowed, excluded, _caps(columns, options.get("cap")), diversity, options.get("fill", True)
+        allowed, excluded, candidates, None if cap is None else _caps(columns, cap), diversity, fill
     )
 
 
-def _known(items: Ids, ids: Any, name: str) -> Array:
-    """A shop's lists name items that nobody has rated yet, so unknown ids are no error."""
-    positions = items.positions(listed(ids, name))
-    return positions[positions >= 0].astype(np.int32)
+def both(allowed: Array | None, more: Array) -> Array:
+    """The items that two masks allow. None allows all."""
+    return more if allowed is None else allowed & more
 
 
-def _mask(items: Ids, ids: Any, name: str) -> Array:
-    mask = np.zeros(len(items), bool)
-    mask[_known(items, ids, name)] = True
-    return mask
+def _check_mapping(name: str, value: object, meaning: str) -> None:
+    if not isinstance(value, Mapping):
+        raise InputError(f"{name} maps a column to {meaning}, not {value!r:.60}.")
 
 
-def _each_users(items: Ids, exclude: Mapping[Any, Any], users: Any) -> ragged.Positions:
-    for key, theirs in exclude.items():
+def _is_by_user(only: Mapping[Any, Any], items: Ids) -> bool:
+    """Tell {user: items} from a mapping whose keys are the items, such as {item: amount in stock}."""
+    if isinstance(only, Ratings) or not any(key in items for key in only):
+        return True
+    return any(
+        any(key in items for key in value)
+        if isinstance(value, Mapping)
+        else isinstance(value, Collection) and not isinstance(value, str)
+        for value in only.values()
+    )
+
+
+def _by_user(items: Ids, given: Mapping[Any, Any], users: Any, name: str) -> Matrix:
+    """A row of distinct items for each of `users`. It is empty for a user whom `given` lacks."""
+    if len(users) == 1 and users[0] is None:
+        raise InputError(f"{name} maps users to items, but no user is named here. Give a list of items.")
+    keys, places = encode(list(given))
+    lists = [np.empty(0, np.int32)] * (len(keys) + 1)
+    rows = keys.positions(users)
+    is_asked = np.isin(places, rows)
+    for place, (key, theirs), asked in zip(places.tolist(), given.items(), is_asked.tolist(), strict=True):
         if isinstance(theirs, Number):
             raise InputError(
-                f"exclude maps each user to a list of items, but has {key!r}: {theirs!r}. "
+                f"{name} maps each user to a list of items, but has {key!r}: {theirs!r}. "
                 "If its keys are the items, pass list(...) of it."
             )
-    by_spelling = {str(user): _known(items, theirs, "exclude") for user, theirs in exclude.items()}
-    nothing = np.empty(0, np.int32)
-    lists = [by_spelling.get(str(user), nothing) for user in users]
-    return ragged.Positions(
-        offsets_of(np.fromiter(map(len, lists), np.int64)), np.concatenate([nothing, *lists])
-    )
+        if asked:
+            lists[place] = np.union1d(lists[place], known_positions(items, theirs, name))
+    if len(users) > 1 and len(keys) and not is_asked.any():
+        warn(f"{name} maps users to items, but none of its keys, such as {keys[0]!r}, is among these users.")
+    chosen = [lists[row] for row in rows.tolist()]
+    indptr = offsets_of(np.fromiter(map(len, chosen), np.int64, len(chosen)))
+    return Matrix.of_ones(indptr, np.concatenate([lists[-1], *chosen]), len(items))
 
 
-def _caps(columns: ItemColumns, cap: Mapping[str, int] | None) -> Caps | None:
-    if cap is not None and not isinstance(cap, Mapping):
-        raise InputError(
-            f"cap maps a column to the most items of one value, such as {{'genre': 2}}, not {cap!r}."
-        )
+def _caps(columns: ItemColumns, cap: Mapping[str, int]) -> Caps | None:
+    """The groups of all capped columns, numbered one column after another."""
+    _check_mapping("cap", cap, "the most items of one value, such as {'genre': 2}")
     caps = None
-    for name, most in (cap or {}).items():
-        names, held = columns.labels(name)
+    for name, most in cap.items():
+        names, groups = columns.labels(name)
         limits = np.full(len(names), check_count(f"The cap on {name!r}", most))
         if caps is not None:
-            held = ragged.joined(caps.groups, held._replace(positions=held.positions + len(caps.limits)))
             limits = np.append(caps.limits, limits)
-        caps = Caps(held, limits)
+            earlier = Matrix.of_ones(caps.groups.indptr, caps.groups.indices, len(limits))
+            later = Matrix.of_ones(groups.indptr, groups.indices + len(caps.limits), len(limits))
+            groups = ragged.joined(earlier, later)
+        caps = Caps(groups, limits)
     return caps

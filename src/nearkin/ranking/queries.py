@@ -1,111 +1,150 @@
-"""Whom a recommender is asked about."""
+"""`QueryBatch`: the users whom a model is asked about, and what is known of each."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, get_args
 
 import numpy as np
 
 from nearkin.core import ragged
-from nearkin.core.arrays import Array
-from nearkin.core.errors import InputError, check_choice, warn
-from nearkin.core.ids import Id, Ids
+from nearkin.core.arrays import Array, offsets_of, ranges
 from nearkin.core.matrix import Matrix
 from nearkin.data.ratings import Ratings
-from nearkin.features.table import Features
-from nearkin.reading.arrow import table_of
-from nearkin.reading.sources import by_label, is_frame
+from nearkin.data.sequences import Sequences
 
-_NAMED = 5
+Seen = Literal["exclude", "allow", "only"]
+"""What a list does with the items in the user's own history."""
+Unknown = Literal["error", "popular"]
+"""What a user gets whom the model does not know."""
+SEEN, UNKNOWN = get_args(Seen), get_args(Unknown)
 
 
-class QueryBatch(NamedTuple):
+@dataclass(eq=False)
+class QueryBatch:
+    """Some users to score. Users and items are positions in the model's `ratings.user_ids` and `item_ids`.
+
+    Attributes
+    ----------
+    ratings : Ratings
+        What the model was fitted on.
+    users : array
+        Each user's position, or -1 for one whom the model does not know. A user may come several times.
+    history : Matrix
+        A row for each user, with one merged value for each of their items.
+    seen : {"exclude", "allow", "only"}
+        What the lists will do with those items. The caller applies it; a model need not.
+    given : Sequences or None
+        The events that the caller gave. Models read `events`, which holds these.
+    keeps_stored : bool
+        False where `given` takes the place of the stored events.
+    profile : dict or None
+        {column: value}, which describes the user, in a batch of one.
+    """
+
+    ratings: Ratings
     users: Array
-    """Each one's position among the fitted users, or -1."""
     history: Matrix
-    """Each one's ratings, as they were given, over the model's items."""
-    is_as_fitted: bool = True
-    """False where the caller gave a history in place of the fitted one."""
+    seen: Seen = "exclude"
+    given: Sequences | None = None
+    keeps_stored: bool = True
+    profile: Mapping[str, object] | None = None
 
     @property
     def n_users(self) -> int:
+        """How many users there are."""
         return len(self.users)
 
     @property
-    def seen(self) -> ragged.Positions:
-        return ragged.Positions(self.history.indptr, self.history.indices)
+    def is_as_fitted(self) -> bool:
+        """Whether each history is just what the model was fitted on."""
+        return self.given is None
+
+    @property
+    def are_strangers(self) -> Array:
+        """Mark the users of whom nothing is known."""
+        return np.asarray((self.users < 0) & (self.given is None and self.profile is None))
+
+    @property
+    def skipped(self) -> Matrix:
+        """The items that `seen` keeps out of each user's list."""
+        if self.seen == "exclude":
+            return self.history
+        return Matrix.of_ones(np.zeros(self.n_users + 1, np.int64), np.empty(0), self.history.n_columns)
+
+    @cached_property
+    def events(self) -> Sequences:
+        """Each user's events, oldest first, with repeats. They have times if the fitted data has."""
+        if self.given is not None and not self.keeps_stored:
+            return self.given
+        known = np.flatnonzero(self.users >= 0)
+        stored = ragged.placed(self.ratings.sequences.take(self.users[known]), known, self.n_users)
+        return stored if self.given is None else followed_by(stored, self.given)
+
+    @cached_property
+    def moments(self) -> Array | None:
+        """For each entry of `history`, the time or step of its last event; None without any order."""
+        ratings, history = self.ratings, self.history
+        if self.given is None and (stored := ratings.moments) is not None:
+            if self.n_users == 1:
+                return stored[ratings.matrix.indptr[self.users.item()] :][: history.n_entries]
+            return np.asarray(stored[ranges(ratings.matrix.indptr[self.users], history.sizes)])
+        if self.given is None:
+            return None
+        events = self.events
+        if self.n_users == 1 and not self.keeps_stored and len(events.items) == history.n_entries:
+            return np.asarray(events.moments[events.items.argsort()])
+        last = merged(Matrix(events.indptr, events.items, events.moments, history.n_columns), adds_up=False)
+        moments = np.full(history.n_entries, np.nan)
+        _, here, there = np.intersect1d(cells_of(history), cells_of(last), True, return_indices=True)
+        moments[here] = last.values[there]
+        return moments
 
     def take(self, chosen: Array) -> "QueryBatch":
-        return QueryBatch(self.users[chosen], self.history.take(chosen), self.is_as_fitted)
+        """Some of the users, by their places in this batch."""
+        given = None if self.given is None else self.given.take(chosen)
+        return replace(self, users=self.users[chosen], history=self.history.take(chosen), given=given)
 
 
-def fitted_users(ratings: Ratings, users: Array) -> QueryBatch:
-    """Users by position. An unknown one, -1, has an empty history."""
+def fitted_users(ratings: Ratings, users: Array, seen: Seen = "exclude") -> QueryBatch:
+    """A batch of users with their stored histories. An unknown one, -1, has an empty history."""
     matrix = ratings.matrix
     if len(users) and (first := users.item(0)) >= 0 and (len(users) == 1 or (np.diff(users) == 1).all()):
-        return QueryBatch(users, matrix.between(first, first + len(users)))
-    known = matrix.take(users[users >= 0])
-    indptr = ragged.placed(
-        ragged.Positions(known.indptr, known.indices), np.flatnonzero(users >= 0), len(users)
-    ).indptr
-    return QueryBatch(users, Matrix(indptr, known.indices, known.values, matrix.n_columns))
+        return QueryBatch(ratings, users, matrix.between(first, first + len(users)), seen)
+    known = np.flatnonzero(users >= 0)
+    return QueryBatch(ratings, users, ragged.placed(matrix.take(users[known]), known, len(users)), seen)
 
 
-def one_user(ratings: Ratings, user: Id | None, history: Any, like: float, unknown: str) -> QueryBatch:
-    """A fitted user, a history, or a user whose history is given afresh."""
-    check_choice("unknown", unknown, ("error", "popular"))
-    if user is None and history is None:
-        raise InputError("Give a user, or a history of items.")
-    must_exist = unknown == "error" and history is None
-    position = (
-        -1
-        if user is None
-        else ratings.user_ids.position(user, "user")
-        if must_exist
-        else ratings.user_ids.find(user)
+def with_recent(queries: QueryBatch, recent: Sequences) -> QueryBatch:
+    """Add a row of newer events to each user's history. They merge by the rule of the fitted data."""
+    added = Matrix(recent.indptr, recent.items, recent.values, queries.history.n_columns)
+    history = merged(ragged.joined(queries.history, added), queries.ratings.rules.merge == "sum")
+    given = recent if queries.given is None else followed_by(queries.given, recent)
+    return replace(queries, history=history, given=given)
+
+
+def followed_by(earlier: Sequences, later: Sequences) -> Sequences:
+    """Each user's events in `earlier`, and then those in `later`."""
+    both = ragged.joined(*(events._replace(times=events.moments) for events in (earlier, later)))
+    return both._replace(times=None if earlier.times is None else both.moments)
+
+
+def merged(events: Matrix, adds_up: bool) -> Matrix:
+    """Sort each row by item, and keep the last value of a repeated item, or else their sum."""
+    cells = cells_of(events)
+    order = cells.argsort(kind="stable")
+    cells, values = cells[order], events.values[order]
+    is_last = np.ones(len(cells), bool)
+    is_last[:-1] = cells[1:] != cells[:-1]
+    if not adds_up:
+        return Matrix(events.indptr, events.indices[order], values, events.n_columns).keep(is_last)
+    totals = np.bincount(offsets_of(is_last)[:-1], values)
+    summed = Matrix(
+        offsets_of(is_last)[events.indptr], events.indices[order][is_last], totals, events.n_columns
     )
-    if history is None:
-        return fitted_users(ratings, np.array([position]))
-    return QueryBatch(np.array([position]), _history(ratings.item_ids, history, like), is_as_fitted=False)
+    return summed if (totals != 0).all() else summed.keep(totals != 0)  # all of it was returned
 
 
-def listed(ids: Any, name: str) -> Any:
-    """Ids from any collection. A lone id counts as a list of one."""
-    if (type(ids) is list and ids and type(ids[0]) in (int, str)) or isinstance(ids, Ids | np.ndarray):
-        return ids
-    if isinstance(ids, Features):
-        return ids.ids
-    if hasattr(ids, "columns") and is_frame(ids):
-        table = table_of(ids)
-        if table.num_columns != 1 and len(ids.columns) != 1:
-            raise InputError(f"{name} takes one column of ids, not a table of {table.column_names}.")
-        ids = table.columns[-1]
-    if hasattr(ids, "to_pylist"):
-        return ids.to_pylist()
-    if isinstance(ids, str | int | np.integer):
-        return [ids]
-    if not isinstance(ids, Iterable):
-        raise InputError(f"{name} takes a list of ids, not {ids!r:.60}.")
-    ids = list(ids)
-    if ids and isinstance(ids[0], list | dict | set):
-        raise InputError(f"{name} takes a list of ids, but holds {ids[0]!r:.60}.")
-    is_result = ids and getattr(ids[0], "_fields", ())[:2] == ("id", "score")  # an earlier list of ours
-    return [getattr(one, "id", one) for one in ids] if is_result else ids
-
-
-def _history(items: Ids, history: Any, like: float) -> Matrix:
-    history = by_label(history)
-    rated = history if isinstance(history, Mapping) else dict.fromkeys(listed(history, "history"))
-    values = [like if value is None else value for value in rated.values()]
-    if set(map(type, values)) <= {int, float}:  # the usual history needs none of the checks below
-        places, numbers = items.positions(list(rated)), np.array(values, np.float64)
-        order = places.argsort()
-        if (np.diff(places[order], prepend=-1) > 0).all() and np.isfinite(numbers).all():
-            return Matrix(np.array([0, len(order)]), places[order], numbers[order], len(items))
-    given = Ratings({"history": dict(zip(rated, values, strict=True))}, duplicates="latest")
-    places = items.positions(given.item_ids)[given.matrix.indices]
-    if (is_unknown := places < 0).any():
-        skipped = given.item_ids.at(given.matrix.indices[is_unknown])
-        more = f" and {len(skipped) - _NAMED:,} more" if len(skipped) > _NAMED else ""
-        warn(f"Skipped what the model does not know: {', '.join(map(repr, skipped[:_NAMED]))}{more}.")
-    known = ~is_unknown
-    return Matrix(np.array([0, known.sum()]), places[known], given.matrix.values[known], len(items))
+def cells_of(matrix: Matrix) -> Array:
+    """One number for each entry, which sorts by row and then by column."""
+    return np.asarray(matrix.entry_rows().astype(np.int64) * matrix.n_columns + matrix.indices)

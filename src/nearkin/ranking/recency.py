@@ -6,8 +6,8 @@ Age is counted in items, not in days, so one rule serves a visit of minutes and 
 import numpy as np
 
 from nearkin.core.arrays import Array
+from nearkin.core.compiling.kernel import kernel
 from nearkin.core.matrix import Matrix
-from nearkin.engine.compiling.kernel import kernel
 
 RECENCY = 0.5
 """The default power of `recency_weights`, chosen on validation cuts in time."""

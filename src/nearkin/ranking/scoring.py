@@ -1,39 +1,51 @@
-"""Scores as a product: each piece of evidence about a user casts weighted votes for items.
+"""`Scores`: what a model thinks of every item for a batch of users, in a form that yields the best few.
 
-For `ItemKNN` the evidence is the user's items and the votes are their neighbors; for `UserKNN` it is
-similar users and their ratings. Every recommender's best n come from the engine in this one way.
+There are three forms. `Votes`, here, is a sparse product. `dense.DenseScores` is an array, made a block
+of users at a time. `shared.SharedScores` is one ranking for all. Each gives lists in the engine's order:
+by score, rounded to 40 bits, and then by position, both descending.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.core import ragged
-from nearkin.core.arrays import Array, frozen, offsets_of
+from nearkin.core.arrays import Array, frozen
+from nearkin.core.compiling.kernel import kernel
+from nearkin.core.ids import Ids
 from nearkin.core.matrix import Matrix
-from nearkin.core.ragged import Positions
+from nearkin.core.resources import Resources
 from nearkin.engine import Index, PreparedRows, TopK, top_k_for
 from nearkin.engine.fold import TOTAL
-from nearkin.engine.parts import RowStats, Sparse, row_stats_of
+from nearkin.engine.parts import RowStats, row_stats_of
 
 SECOND_VOTERS = 150
+"""How many of a user's best candidates vote in a second hop."""
 
 _ONE_ZERO = frozen(np.zeros(1))
 
 
 class Reason(NamedTuple):
-    """One part of a score."""
+    """One part of a score.
+
+    Attributes
+    ----------
+    id : int, str or None
+        The item or the user behind it; None for a term such as a baseline.
+    contribution : float
+        What it adds to the score.
+    kind : str
+        "item", "user", or what the term is.
+    """
 
     id: Any
-    """The item or the user behind it; None for a term such as a baseline."""
     contribution: float
     kind: str
-    """"item", "user", or what the term is."""
 
 
 def as_records(reasons: list[list[Reason]]) -> list[list[dict[str, Any]]]:
-    """For JSON and Arrow. Where some ids are numbers and others text, all are text."""
+    """Turn reasons into dicts for JSON and Arrow. Mixed kinds of ids all become text."""
     if len({type(one.id) for some in reasons for one in some} - {type(None)}) > 1:
         reasons = [
             [one if one.id is None else one._replace(id=str(one.id)) for one in some] for some in reasons
@@ -41,64 +53,139 @@ def as_records(reasons: list[list[Reason]]) -> list[list[dict[str, Any]]]:
     return [[one._asdict() for one in some] for some in reasons]
 
 
-def votes_of(by_evidence: Matrix) -> Index:
-    """Row e holds the votes that evidence e casts. Its columns may be in any order."""
-    ones = np.ones(by_evidence.n_columns)
-    return Index(row_stats_of(ones, ones), columns=by_evidence)
+class Scores:
+    """The scores of a batch of users. A new form writes `as_votes`, and any other that it does faster."""
+
+    def as_votes(self) -> "Votes":
+        """The same scores as a sparse product."""
+        raise NotImplementedError
+
+    def top(self, n: int, skip: Matrix, allowed: Array | None = None, threads: int | None = None) -> TopK:
+        """Each user's `n` best items, among those that `allowed` marks and their row of `skip` lacks."""
+        return self.as_votes().top(n, skip, allowed, threads)
+
+    def at(self, wanted: Matrix) -> Array:
+        """The score of each entry of `wanted`, which has a row for each user. NaN is no score."""
+        return self.as_votes().at(wanted)
+
+    def only(self, wanted: Matrix) -> "Votes":
+        """The scores of the entries of `wanted`, and no others."""
+        values = self.at(wanted)
+        return Votes.of_rows(ragged.keep(wanted.with_values(values), ~np.isnan(values)))
+
+    def reasons(self, item: int, name: str) -> list[Reason]:
+        """The parts of an item's score, in a batch of one user. A score with no parts goes by `name`."""
+        score = self.at(Matrix.of_ones(np.array([0, 1]), np.array([item]), item + 1)).item()
+        return [] if np.isnan(score) else [Reason(None, score, name)]
+
+
+@dataclass(eq=False)
+class Votes(Scores):
+    """Scores as a sparse product: each piece of evidence about a user casts weighted votes for items.
+
+    For `ItemKNN` the evidence is the user's items, and the votes are their neighbors. For `UserKNN` it is
+    similar users, and the votes are their ratings. An item that gets no vote has no score.
+
+    Parameters
+    ----------
+    evidence : Matrix
+        Users by voters: the weight of each voter for each user.
+    index : Index
+        Voters by items, from `votes_of`. Make it once, when the model learns.
+    voter_ids : Ids, optional
+        The ids of the voters, with which a score is explained voter by voter.
+    voter_kind : str
+        What the voters are: "item" or "user".
+    """
+
+    evidence: Matrix
+    index: Index
+    voter_ids: Ids | None = None
+    voter_kind: str = "item"
+
+    @classmethod
+    def of_rows(cls, scores: Matrix) -> "Votes":
+        """Wrap a sparse matrix of finished scores, users by items: each user is their own only voter."""
+        count = scores.n_rows
+        return cls(Matrix(np.arange(count + 1), np.arange(count), np.ones(count), count), votes_of(scores))
+
+    @property
+    def factors(self) -> Array:
+        """What each item's total is multiplied by."""
+        return self.index.row_stats.stats
+
+    def as_votes(self) -> "Votes":
+        return self
+
+    def top(self, n: int, skip: Matrix, allowed: Array | None = None, threads: int | None = None) -> TopK:
+        index, n_users = self.index, self.evidence.n_rows
+        if allowed is not None:  # a total times NaN is no match
+            factors = frozen(np.where(allowed, self.factors, np.nan))
+            index = replace(index, row_stats=RowStats(index.row_stats.sizes, factors))
+        unused = _ONE_ZERO if n_users == 1 else frozen(np.zeros(n_users))
+        queries = PreparedRows(self.evidence, RowStats(unused, unused))
+        return top_k_for(queries, index, TOTAL, n, skip=skip, resources=Resources(threads))
+
+    def at(self, wanted: Matrix) -> Array:
+        totals, slots = np.full(wanted.n_entries, np.nan), np.full(self.index.n_rows, -1)
+        _add_wanted(self.evidence, self.index.postings, wanted, slots, totals)
+        return np.asarray(totals * self.factors[wanted.indices])
+
+    def reasons(self, item: int, name: str) -> list[Reason]:
+        if self.voter_ids is None:
+            return super().reasons(item, name)
+        cast = self.index.postings.take(self.evidence.indices)
+        is_for_item = cast.indices == item
+        voters = cast.entry_rows()[is_for_item]
+        amounts = self.evidence.values[voters] * cast.values[is_for_item].astype(np.float64)
+        ids = self.voter_ids.at(self.evidence.indices[voters])
+        return [
+            Reason(id, amount, self.voter_kind)
+            for id, amount in zip(ids, (amounts * self.factors[item]).tolist(), strict=True)
+        ]
+
+
+@kernel
+def _add_wanted(evidence: Matrix, votes: Matrix, wanted: Matrix, slots: Array, totals: Array) -> None:
+    """Add up the votes for each user's wanted items, in the order in which the engine adds them."""
+    for user in range(len(evidence.indptr) - 1):
+        first = np.int64(wanted.indptr[user])
+        for place in range(first, np.int64(wanted.indptr[user + 1])):
+            slots[wanted.indices[place]] = place
+        for entry in range(evidence.indptr[user], evidence.indptr[user + 1]):
+            voter, weight = np.int64(evidence.indices[entry]), np.float64(evidence.values[entry])
+            for at in range(votes.indptr[voter], votes.indptr[voter + 1]):
+                slot = slots[votes.indices[at]]
+                if slot >= first:  # a lower slot is an earlier user's
+                    vote = weight * np.float64(votes.values[at])
+                    totals[slot] = totals[slot] + vote if totals[slot] == totals[slot] else vote
+
+
+def votes_of(by_voter: Matrix, factors: Array | None = None) -> Index:
+    """Index the votes that each voter casts for items. A row's columns may be in any order.
+
+    With `factors`, each item's total is multiplied by its factor.
+    """
+    ones = np.ones(by_voter.n_columns)
+    return Index(row_stats_of(ones, ones if factors is None else factors), columns=by_voter)
 
 
 def matrix_of(best: TopK, n_columns: int) -> Matrix:
-    """Lists of matches as the rows of a matrix, with the columns in the order of the lists."""
+    """Turn lists of matches into the rows of a matrix, with the columns in the order of the lists."""
     return Matrix(best.indptr, best.positions, best.scores, n_columns)
 
 
-def as_votes(scores: Matrix) -> tuple[Matrix, Index]:
-    """Scores that are already worked out: each user's only evidence is their own row."""
-    count = scores.n_rows
-    return Matrix(np.arange(count + 1), np.arange(count), np.ones(count), count), votes_of(scores)
+def with_rows(lists: TopK, rows: Array, new: TopK) -> TopK:
+    """Put `new` lists in the place of some rows."""
+    chosen = np.arange(len(lists.indptr) - 1)
+    chosen[rows] = len(chosen) + np.arange(len(rows))
+    return ragged.take(ragged.stacked([lists, new]), chosen)
 
 
-def dense_rows(scores: Array) -> Matrix:
-    """A 2-D array of scores, in which NaN is no score."""
-    scored = ~np.isnan(scores)
-    columns = np.broadcast_to(np.arange(scores.shape[1], dtype=np.int32), scores.shape)
-    if scored.all():
-        return Matrix(
-            np.arange(len(scores) + 1) * scores.shape[1], columns.ravel(), scores.ravel(), scores.shape[1]
-        )
-    return Matrix(offsets_of(scored.sum(axis=1)), columns[scored], scores[scored], scores.shape[1])
-
-
-def top_items(
-    evidence: Matrix, votes: Index, n: int, skip: Positions, allowed: Array | None, threads: int | None
-) -> TopK:
-    """Each user's `n` items with the highest totals."""
-    if allowed is not None:  # a total times NaN is no match
-        votes = replace(
-            votes, row_stats=RowStats(votes.row_stats.sizes, frozen(np.where(allowed, 1.0, np.nan)))
-        )
-    unused = _ONE_ZERO if evidence.n_rows == 1 else frozen(np.zeros(evidence.n_rows))
-    return top_k_for(
-        PreparedRows(evidence, RowStats(unused, unused)), votes, TOTAL, n, skip=skip, threads=threads
-    )
-
-
-def with_second_hop(history: Matrix, votes: Index, weight: float, threads: int | None) -> Matrix:
-    """Each history, followed by its best candidates, which share `weight` times its likes by their scores."""
-    top = top_items(history, votes, SECOND_VOTERS, Positions(history.indptr, history.indices), None, threads)
+def with_second_hop(history: Matrix, index: Index, weight: float, threads: int | None) -> Matrix:
+    """Add each user's best candidates to their history. They share `weight` times its likes, by score."""
+    top = Votes(history, index).top(SECOND_VOTERS, history, None, threads)
     candidates = matrix_of(ragged.keep(top, top.scores > 0), history.n_columns)
     likes, totals = history.row_sums(np.maximum(history.values, 0)), candidates.row_sums(candidates.values)
     shares = candidates.values / candidates.per_entry(totals) * candidates.per_entry(weight * likes)
-    both = ragged.joined(
-        Sparse(history.indptr, history.indices, history.values.astype(np.float64, copy=False)),
-        Sparse(candidates.indptr, candidates.indices, shares),
-    )
-    return Matrix(*both, history.n_columns)
-
-
-def contributions(evidence: Matrix, votes: Index, item: int) -> tuple[Array, Array]:
-    """Which of one user's evidence votes for `item`, and how much each adds."""
-    cast = votes.postings.take(evidence.indices)
-    for_item = cast.indices == item
-    voters = cast.entry_rows()[for_item]
-    return evidence.indices[voters], evidence.values[voters] * cast.values[for_item].astype(np.float64)
+    return ragged.joined(history, candidates.with_values(shares))

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.core.arrays import Array
+from nearkin.core.compiling.kernel import kernel
 from nearkin.data.feedback import Feedback
 from nearkin.data.ratings import Ratings
-from nearkin.engine.compiling.kernel import kernel
 from nearkin.metrics.scores import rounded
 from nearkin.ranking.recency import ranks_from_latest
 

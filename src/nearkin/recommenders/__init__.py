@@ -1,18 +1,25 @@
 """Recommenders: one file each, on a shared path for filters, fill-in, batches and saving."""
 
-from nearkin.ranking.scoring import Reason
-from nearkin.recommenders.baseline import Baseline
-from nearkin.recommenders.content import ContentKNN, DemographicKNN
+from nearkin.core.resources import Resources
+from nearkin.ranking.dense import DenseScores
+from nearkin.ranking.queries import QueryBatch
+from nearkin.ranking.results import Recommendation
+from nearkin.ranking.scoring import Reason, Scores, Votes, votes_of
+from nearkin.ranking.shared import Ranking, SharedScores
+from nearkin.recommenders.content import ContentKNN
+from nearkin.recommenders.demographic import DemographicKNN
 from nearkin.recommenders.ease import EASE
 from nearkin.recommenders.hybrid import Hybrid
 from nearkin.recommenders.item_knn import ItemKNN
+from nearkin.recommenders.model import Data, Model
 from nearkin.recommenders.naming import MODELS, by_name
 from nearkin.recommenders.popular import Popular
-from nearkin.recommenders.rating_knn import RatingKNN
-from nearkin.recommenders.rating_predictor import Prediction, RatingPredictor
-from nearkin.recommenders.recommender import Recommendation, Recommender
+from nearkin.recommenders.predictors.baseline import Baseline
+from nearkin.recommenders.predictors.rating_knn import RatingKNN
+from nearkin.recommenders.predictors.rating_predictor import Prediction, RatingPredictor
+from nearkin.recommenders.predictors.slope_one import SlopeOne
+from nearkin.recommenders.recommender import Recommender
 from nearkin.recommenders.saving import load
-from nearkin.recommenders.slope_one import SlopeOne
 from nearkin.recommenders.user_knn import UserKNN
 
 __all__ = [
@@ -20,18 +27,28 @@ __all__ = [
     "MODELS",
     "Baseline",
     "ContentKNN",
+    "Data",
     "DemographicKNN",
+    "DenseScores",
     "Hybrid",
     "ItemKNN",
+    "Model",
     "Popular",
     "Prediction",
+    "QueryBatch",
+    "Ranking",
     "RatingKNN",
     "RatingPredictor",
     "Reason",
     "Recommendation",
     "Recommender",
+    "Resources",
+    "Scores",
+    "SharedScores",
     "SlopeOne",
     "UserKNN",
+    "Votes",
     "by_name",
     "load",
+    "votes_of",
 ]

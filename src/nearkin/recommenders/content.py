@@ -1,40 +1,61 @@
-"""Recommenders that compare descriptions: of items, or of users."""
+"""`ContentKNN`: items whose descriptions are like those that the user liked."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from nearkin.core import ragged
-from nearkin.core.errors import InputError
+from nearkin.core.arrays import Array
+from nearkin.core.errors import InputError, Option
 from nearkin.core.ids import Ids
+from nearkin.core.resources import Resources
 from nearkin.data import changes
 from nearkin.data.ratings import Ratings
-from nearkin.engine import Index, TopK, top_k_for
-from nearkin.features.table import Features
-from nearkin.ranking.queries import QueryBatch
+from nearkin.metrics.metric import Metric
+from nearkin.ranking.item_columns import describe_alike, without_availability
 from nearkin.recommenders.defaults import Weighting
-from nearkin.recommenders.neighborhood import ItemNeighborhood, UserNeighborhood
-from nearkin.recommenders.recommender import Data
-from nearkin.search.matches import ALL
-from nearkin.search.space import Space, rows_from
+from nearkin.recommenders.model import Data
+from nearkin.recommenders.neighborhood import ItemNeighborhood
+from nearkin.search.space import rows_from
+
+if TYPE_CHECKING:
+    from nearkin.features.table import Features
 
 
 @dataclass(eq=False, kw_only=True)
 class ContentKNN(ItemNeighborhood):
-    """Items whose descriptions are like those that the user liked, also items that nobody has rated.
+    """Recommend items whose descriptions are like those that the user liked, also unrated ones.
 
-    It reads `item_info`, given to `fit`. `columns` picks from it: a list of names, or {name: weight}.
-    Or give `vectors`, such as embeddings: {item: vector}, or `Ratings` with a row for each item.
+    It reads the `item_info` that is given to `fit`.
+
+    Parameters
+    ----------
+    columns : list or dict, optional
+        The columns that describe an item, or {column: weight}. By default all count alike, but for ids,
+        addresses and the like.
+    vectors : dict, array or Ratings, optional
+        Embeddings to compare in place of the table: {item: vector}, or `Ratings.from_vectors(array, ids)`.
+    metric : str, Metric or function, default "cosine"
+        How descriptions are compared.
+    k : int or None, default 100
+        How many neighbors each item keeps. None keeps all.
+    min_overlap, shrink, min_score, keep, second_hop, threads : optional
+        As in `ItemKNN`.
+
+    Examples
+    --------
+    >>> films = {"Superman Returns": {"kind": "action"}, "Dune": {"kind": "action"}, "Up": {"kind": "kids"}}
+    >>> model = nk.ContentKNN(columns=["kind"]).fit(nk.datasets.critics(), films)
+    >>> model.recommend("Toby")[0].id
+    'Dune'
     """
 
     name = "content-knn"
-    _compares_by = ()
+    similarity_settings = ()
 
-    columns: Any = None
-    vectors: Any = None
+    columns: Sequence[str] | Mapping[str, float] | None = None
+    vectors: Mapping[Any, Any] | Array | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -43,76 +64,50 @@ class ContentKNN(ItemNeighborhood):
         if self.vectors is not None and not isinstance(self.vectors, Ratings):
             raise InputError("vectors takes {item: vector}, or Ratings.from_vectors(array, ids).")
 
-    def _completed(self, data: Data) -> Data:
-        described = (
-            self.vectors.user_ids if self.vectors is not None else _needed(self, data.item_info, "item").ids
+    def completed(self, data: Data) -> Data:
+        ids = (
+            self.vectors.user_ids
+            if isinstance(self.vectors, Ratings)
+            else needed_table(self, data.item_info, "item").ids
         )
-        return data._replace(ratings=changes.widened(data.ratings, item_ids=described))
+        return data._replace(ratings=changes.widened(data.ratings, item_ids=ids))
+
+    def train(self, resources: Resources) -> None:
+        if (
+            self.vectors is not None and self.columns is not None
+        ):  # not in the constructor: old files have both
+            raise InputError(
+                "With ", Option("vectors"), ", no table is read: leave out ", Option("columns"), "."
+            )
+        super().train(resources)
+
+    def retrain(self, old: Self, resources: Resources) -> None:
+        if describe_alike(old.item_info, self.item_info) and old.ratings.item_ids == self.ratings.item_ids:
+            self.restore(old.state())  # ratings do not change what items are like
+        else:
+            super().train(resources)
 
     def _weighting(self) -> Weighting:
         from nearkin.data.vectorize import vectorize
 
-        vectors = vectorize(self.item_info, self.columns) if self.vectors is None else self.vectors
-        return _described(vectors, self.ratings.item_ids, self, is_transposed=True)
-
-    def _relearn(self, old: "ContentKNN") -> None:
-        if old.item_info is self.item_info and old.ratings.item_ids == self.ratings.item_ids:
-            self._kept = old._kept  # ratings do not change what items are like
-        self.learn()
-
-
-@dataclass(eq=False, kw_only=True)
-class DemographicKNN(UserNeighborhood):
-    """What users with a similar profile liked, also for a user who has rated nothing.
-
-    It reads `user_info`, given to `fit`. `columns` picks from it: a list of names, or {name: weight}.
-    """
-
-    name = "demographic-knn"
-    _compares_by = ()
-
-    columns: Any = None
-
-    def _completed(self, data: Data) -> Data:
-        return data._replace(
-            ratings=changes.widened(data.ratings, user_ids=_needed(self, data.user_info, "user").ids)
-        )
-
-    @cached_property
-    def _profiles(self) -> tuple[Space, Index]:
-        from nearkin.data.vectorize import vectorize
-
-        vectors = vectorize(self.user_info, self.columns, titles=False)
-        space = Space.of(*_described(vectors, self.ratings.user_ids, self, is_transposed=False))
-        profiles, facts, mappings = space.candidates
-        # Users who have rated nothing have no votes, and must not take the place of those who have.
-        return space, Index(
-            facts, profiles.keep(profiles.per_entry(self.ratings.matrix.sizes > 0)), None, mappings
-        )
-
-    def learn(self) -> None:
-        self._profiles  # noqa: B018
-
-    def _neighbors(self, asked: QueryBatch) -> TopK:
-        (space, raters), known = self._profiles, np.flatnonzero(asked.users >= 0)
-        users, metric = asked.users[known], self._limited(self._named_metric)
-        best = top_k_for(
-            space.queries.take(users), raters, metric, self.k or ALL, selves=users, threads=self.threads
-        )
-        return ragged.placed(best, known, asked.n_users)
+        if not isinstance(vectors := self.vectors, Ratings):
+            info = needed_table(self, self.item_info, "item")
+            is_ignored = self.columns is None and self.list_rules.hides_unavailable
+            vectors = vectorize(without_availability(info) if is_ignored else info, self.columns)
+        rows = described(vectors, self.ratings.item_ids, self._named_metric, are_items=True)
+        return Weighting(rows, self._named_metric)
 
 
-def _needed(model: Any, info: Features | None, kind: str) -> Features:
+def needed_table(model: object, info: "Features | None", kind: str) -> "Features":
+    """Refuse to go on without the table of users or of items."""
     if info is None:
         raise InputError(
-            f"{type(model).__name__} needs a table of {kind}s: give {kind}_info (--{kind}-info) to fit."
+            f"{type(model).__name__} needs a table of {kind}s: give ", Option(f"{kind}_info"), "."
         )
     return info
 
 
-def _described(
-    vectors: Ratings, ids: Ids, model: ContentKNN | DemographicKNN, is_transposed: bool
-) -> Weighting:
-    """A row for each of `ids`; an empty one for those with no description."""
-    rows = changes.reindexed(rows_from(vectors, model._named_metric), ids, vectors.item_ids)
-    return Weighting(Ratings.from_parts(rows.parts, is_transposed, check=False), model._named_metric)
+def described(vectors: Ratings, ids: Ids, metric: Metric, are_items: bool) -> Ratings:
+    """Lay vectors out with a row for each of `ids`, which is empty for an id with no description."""
+    rows = changes.reindexed(rows_from(vectors, metric), ids, vectors.item_ids)
+    return Ratings.from_parts(rows.parts, are_items, check=False)

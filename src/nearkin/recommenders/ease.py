@@ -1,18 +1,16 @@
 """EASE (Steck 2019): item-to-item weights from one regularized least-squares fit."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from nearkin.core.arrays import Array
 from nearkin.core.errors import InputError, check_number
-from nearkin.core.matrix import Matrix
 from nearkin.core.memory import check_room
 from nearkin.core.progress import report
-from nearkin.engine import Index
-from nearkin.ranking import scoring
+from nearkin.core.resources import Resources
+from nearkin.ranking.dense import DenseScores
 from nearkin.ranking.queries import QueryBatch
 from nearkin.ranking.scoring import Reason
 from nearkin.recommenders.recommender import Recommender
@@ -32,16 +30,20 @@ class EASE(Recommender):
 
     l2: float = 250.0
 
-    _floor = 0.0
+    score_threshold = 0.0
 
     def __post_init__(self) -> None:
         check_number("l2", self.l2, 1e-6)
 
-    @cached_property
-    def _weights(self) -> Array:
+    def train(self, resources: Resources) -> None:
         n = self.ratings.n_items
         dtype = np.dtype(np.float64 if n <= _MOST_ITEMS_IN_FLOAT64 else np.float32)
-        check_room((n + 6 * _BLOCK) * n * dtype.itemsize, f"EASE on {n:,} items", "ItemKNN needs far less.")
+        check_room(
+            (n + 6 * _BLOCK) * n * dtype.itemsize,
+            f"EASE on {n:,} items",
+            "ItemKNN needs far less.",
+            budget=resources.memory,
+        )
         matrix = self.ratings.matrix
         likes = matrix.to_scipy((self.feedback.strengths(matrix.values) > 0).astype(dtype))
         by_item, weights = likes.T.tocsr(), np.empty((n, n), dtype)
@@ -51,28 +53,31 @@ class EASE(Recommender):
         negate_inverse(weights)
         weights /= -weights.diagonal()
         np.fill_diagonal(weights, 0)
-        return weights
+        self._weights = weights
 
-    def learn(self) -> None:
-        self._weights  # noqa: B018
+    def retrain(self, old: "EASE", resources: Resources) -> None:
+        if old.ratings is self.ratings:
+            self._weights = old._weights
+        else:
+            self.train(resources)
 
-    def _relearn(self, old: "EASE") -> None:
-        self._weights = old._weights if old.ratings is self.ratings else self._weights
-
-    def _stored(self) -> dict[str, Any]:
+    def state(self) -> dict[str, Any]:
         return {"weights": self._weights}
 
-    def _restore(self, stored: Any) -> None:
-        if stored["weights"].shape != (self.ratings.n_items,) * 2:
+    def restore(self, state: Any) -> None:
+        if state["weights"].shape != (self.ratings.n_items,) * 2:
             raise InputError("its weights do not fit its items")
-        self._weights = stored["weights"]
+        self._weights = state["weights"]
 
-    def _votes(self, asked: QueryBatch) -> tuple[Matrix, Index]:
-        strengths = self.feedback.strengths(asked.history.values).astype(self._weights.dtype)
-        return scoring.as_votes(scoring.dense_rows(asked.history.to_scipy(strengths) @ self._weights))
+    def score_batch(self, queries: QueryBatch, resources: Resources) -> DenseScores:
+        return DenseScores(queries, self._score_block, threads=resources.threads)
 
-    def _reasons(self, asked: QueryBatch, item: int) -> list[Reason]:
-        seen, values = asked.history.row(0)
+    def _score_block(self, queries: QueryBatch) -> Array:
+        strengths = self.feedback.strengths(queries.history.values).astype(self._weights.dtype)
+        return np.asarray(queries.history.to_scipy(strengths) @ self._weights)
+
+    def reasons(self, query: QueryBatch, item: int) -> list[Reason]:
+        seen, values = query.history.row(0)
         amounts = self.feedback.strengths(values) * self._weights[seen, item]
         return [
             Reason(*pair, "item")

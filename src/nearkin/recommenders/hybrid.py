@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,13 @@ from nearkin.core import ragged
 from nearkin.core.arrays import Array, reduce_runs
 from nearkin.core.errors import InputError, check_choice, check_number
 from nearkin.core.matrix import Matrix
+from nearkin.core.resources import Resources
 from nearkin.engine import Index, TopK
-from nearkin.engine.parts import Sparse
 from nearkin.ranking import scoring
 from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.scoring import Reason
-from nearkin.recommenders.recommender import Data, Recommender
+from nearkin.ranking.scoring import Reason, Scores, Votes
+from nearkin.recommenders.model import Data
+from nearkin.recommenders.recommender import Recommender
 
 
 @dataclass(eq=False)
@@ -34,7 +35,7 @@ class Hybrid(Recommender):
     _: KW_ONLY
     mode: str = "blend"
 
-    _floor = 0.0
+    score_threshold = 0.0
 
     def __post_init__(self) -> None:
         check_choice("mode", self.mode, ("blend", "chain"))
@@ -57,94 +58,74 @@ class Hybrid(Recommender):
             raise InputError(f"{len(self.models)} models need as many weights, not {len(self.weights)}.")
         if self.mode == "chain" and len(set(self.weights)) > 1:
             raise InputError("A chain goes by the order of its models, and takes no weights.")
-        self._scores_every_item = any(model._scores_every_item for model in self.models)
+        self.scores_every_item = any(model.scores_every_item for model in self.models)
+        self.reads_profiles = any(model.reads_profiles for model in self.models)
+        if any(model.default_seen != "exclude" for model in self.models):
+            self.default_seen = "allow"
 
-    @cached_property
-    def parts(self) -> list[Recommender]:
-        """The fitted models. All know the same users and items."""
-        return [model._on(self.data) for model in self.models]
-
-    def _completed(self, data: Data) -> Data:
+    def completed(self, data: Data) -> Data:
         for model in self.models:
-            data = model._completed(data)
+            data = model.completed(data)
         return data
 
-    def learn(self) -> None:
-        for part in self.parts:
-            part.learn()
+    def train(self, resources: Resources) -> None:
+        self.parts: list[Recommender] = [model.trained_on(self.data, resources) for model in self.models]
+        """The fitted models. All know the same users and items."""
 
-    def _relearn(self, old: "Hybrid") -> None:
-        for part, old_part in zip(self.parts, old.parts, strict=True):
-            part._relearn(old_part)
+    def retrain(self, old: "Hybrid", resources: Resources) -> None:
+        self.parts = [part.with_data(self.data) for part in old.parts]
 
-    def _stored(self) -> dict[str, Any]:
-        return {"parts": [part._stored() for part in self.parts]}
+    def state(self) -> dict[str, Any]:
+        return {"parts": [part.state() for part in self.parts]}
 
-    def _restore(self, stored: Any) -> None:
-        for part, theirs in zip(self.parts, stored["parts"], strict=True):
-            part._restore(theirs)
+    def restore(self, state: Any) -> None:
+        pairs = zip(self.models, state["parts"], strict=True)
+        self.parts = [model.restored(self.data, theirs, self.list_rules) for model, theirs in pairs]
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        """Each part travels in its own way."""
-        return object.__reduce_ex__(self, protocol)
+    @property
+    def _is_built_in(self) -> bool:
+        return super()._is_built_in and all(model._is_built_in for model in self.models)
 
-    def _cells_each(self, n: int) -> int:
-        return sum(part._cells_each(n) for part in self.parts)
-
-    def _votes(self, asked: QueryBatch) -> tuple[Matrix, Index]:
-        if self.mode == "chain":
-            everything = self._best(asked, self.ratings.n_items, asked.seen, None, None)
-            return scoring.as_votes(scoring.matrix_of(everything, self.ratings.n_items))
-        joined, n_voters, all_votes = (
-            Sparse(np.zeros(asked.n_users + 1, np.int64), np.empty(0, np.int32), np.empty(0)),
-            0,
-            [],
+    def cells_per_user(self, n: int) -> int:
+        # A blend holds all the scores of a model that scores every item.
+        return sum(
+            part.cells_per_user(self.ratings.n_items if part.scores_every_item else n) for part in self.parts
         )
-        for part, weight in zip(self.parts, self.weights, strict=True):
-            evidence, votes = part._votes(asked)
-            scaled = evidence.values * evidence.per_entry(weight / _scale(evidence, votes, asked))
-            joined = ragged.joined(joined, Sparse(evidence.indptr, evidence.indices + n_voters, scaled))
-            n_voters += evidence.n_columns
-            all_votes.append(votes)
-        return Matrix(*joined, n_voters), self._stacked(all_votes)
 
-    def _stacked(self, all_votes: list[Index]) -> Index:
+    def score_batch(self, queries: QueryBatch, resources: Resources) -> Scores:
+        if self.mode == "chain":
+            return _Chain(self.parts, queries, resources)
+        blocks, n_voters, indexes = [], 0, []
+        for part, weight in zip(self.parts, self.weights, strict=True):
+            votes = part.score_batch(queries, part.limited(resources)).as_votes()
+            evidence = votes.evidence
+            scaled = evidence.values * evidence.per_entry(weight / _scale(votes, queries, resources))
+            blocks.append((evidence.indptr, evidence.indices + n_voters, scaled))
+            n_voters += evidence.n_columns
+            indexes.append(votes.index)
+        return Votes(
+            reduce(ragged.joined, [Matrix(*block, n_voters) for block in blocks]), self._stacked(indexes)
+        )
+
+    def _stacked(self, indexes: list[Index]) -> Index:
         """Most models cast the same votes for everyone, so the stack is kept for the next call."""
         kept: tuple[list[Index], Index] | None = vars(self).get("_last_stack")
-        if kept is None or kept[0] != all_votes:
-            rows = ragged.stacked(
-                [Sparse(v.postings.indptr, v.postings.indices, v.postings.values) for v in all_votes]
-            )
-            kept = self._last_stack = all_votes, scoring.votes_of(Matrix(*rows, self.ratings.n_items))
+        if kept is None or kept[0] != indexes:
+            rows = [
+                one.postings.with_values(one.postings.values * one.row_stats.stats[one.postings.indices])
+                for one in indexes
+            ]
+            kept = self._last_stack = indexes, scoring.votes_of(ragged.stacked(rows))
         return kept[1]
 
-    def _best(
-        self, asked: QueryBatch, n: int, skip: ragged.Positions, allowed: Array | None, threads: int | None
-    ) -> TopK:
-        if self.mode == "blend":
-            return super()._best(asked, n, skip, allowed, threads)
-        best = TopK.empty(np.zeros(asked.n_users, np.int64))
-        for tier, part in zip(range(len(self.parts) - 1, -1, -1), self.parts, strict=True):
-            if not len(short := np.flatnonzero(best.sizes < n)):
-                break
-            (evidence, votes), taken = part._votes(few := asked.take(short)), ragged.Positions(*best[:2])
-            more = scoring.top_items(
-                evidence, votes, n, ragged.take(ragged.joined(skip, taken), short), allowed, threads
-            )
-            more = ragged.keep(more, more.scores > 0)
-            more = more._replace(
-                scores=tier + more.scores / np.repeat(_scale(evidence, votes, few), more.sizes)
-            )
-            best = ragged.head(ragged.joined(best, ragged.placed(more, short, asked.n_users)), n)
-        return best
-
-    def _reasons(self, asked: QueryBatch, item: int) -> list[Reason]:
+    def reasons(self, query: QueryBatch, item: int) -> list[Reason]:
         reasons = []
         for at, (part, weight) in enumerate(zip(self.parts, self.weights, strict=True)):
-            factor = (weight if self.mode == "blend" else 1.0) / float(_scale(*part._votes(asked), asked)[0])
+            resources = part.limited(Resources())
+            scale = _scale(part.score_batch(query, resources), query, resources).item()
+            factor = (weight if self.mode == "blend" else 1.0) / scale
             theirs = [
-                reason._replace(contribution=reason.contribution * factor)
-                for reason in part._reasons(asked, item)
+                one._replace(contribution=one.contribution * factor) for one in part.reasons(query, item)
             ]
             if self.mode == "blend":
                 reasons += theirs
@@ -152,19 +133,48 @@ class Hybrid(Recommender):
                 return [*theirs, Reason(None, float(len(self.parts) - 1 - at), "place in the chain")]
         return reasons
 
-    def _alike(self, items: Array, n: int) -> TopK:
-        """From the first model that knows of any."""
-        alike = TopK.empty(np.zeros(len(items), np.int64))
+    def nearest_items(self, items: Array, n: int, resources: Resources) -> TopK:
+        """Take each item's list from the first model that has one."""
+        found = TopK.empty(np.zeros(len(items), np.int64))
         for part in self.parts:
-            if len(lacking := np.flatnonzero(alike.sizes == 0)):
-                alike = ragged.joined(
-                    alike, ragged.placed(part._alike(items[lacking], n), lacking, len(items))
-                )
-        return alike
+            if len(lacking := np.flatnonzero(found.sizes == 0)):
+                more = part.nearest_items(items[lacking], n, part.limited(resources))
+                found = ragged.joined(found, ragged.placed(more, lacking, len(items)))
+        return found
 
 
-def _scale(evidence: Matrix, votes: Index, asked: QueryBatch) -> Array:
-    """Each user's best score for an unseen item, whatever the filters; 1 if none is above 0."""
-    top = scoring.top_items(evidence, votes, 1, asked.seen, None, None)
+@dataclass(eq=False)
+class _Chain(Scores):
+    """One model's items, and then the next one's. A model is asked only about users who need more."""
+
+    parts: list[Recommender]
+    queries: QueryBatch
+    resources: Resources
+
+    def top(self, n: int, skip: Matrix, allowed: Array | None = None, threads: int | None = None) -> TopK:
+        n_users, n_items = self.queries.n_users, self.queries.history.n_columns
+        best = TopK.empty(np.zeros(n_users, np.int64))
+        for tier, part in zip(range(len(self.parts) - 1, -1, -1), self.parts, strict=True):
+            if not len(short := np.flatnonzero(best.sizes < n)):
+                break
+            few = self.queries.take(short)
+            scores = part.score_batch(few, part.limited(self.resources))
+            taken = ragged.joined(skip, scoring.matrix_of(best, n_items))
+            more = scores.top(n, taken.take(short), allowed, threads)
+            more = ragged.keep(more, more.scores > 0)
+            scales = np.repeat(_scale(scores, few, self.resources), more.sizes)
+            more = more._replace(scores=tier + more.scores / scales)
+            best = ragged.head(ragged.joined(best, ragged.placed(more, short, n_users)), n)
+        return best
+
+    def as_votes(self) -> Votes:
+        n_items = self.queries.history.n_columns
+        everything = self.top(n_items, self.queries.skipped, None, self.resources.threads)
+        return Votes.of_rows(scoring.matrix_of(everything, n_items))
+
+
+def _scale(scores: Scores, queries: QueryBatch, resources: Resources) -> Array:
+    """Each user's best score among the items that `seen` leaves, unfiltered; 1 if none is above 0."""
+    top = scores.top(1, queries.skipped, None, resources.threads)
     sizes = reduce_runs(np.add, np.maximum(top.scores, 0), top.indptr)
     return np.where(sizes > 0, sizes, 1.0)

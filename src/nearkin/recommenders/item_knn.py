@@ -1,6 +1,7 @@
 """Items like those that the user liked, judged by who else liked them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from nearkin.recommenders import defaults
@@ -29,6 +30,8 @@ class ItemKNN(ItemNeighborhood):
             return defaults.for_items(self.ratings, self.feedback)
         return defaults.Weighting(self._normalized(self.ratings, self.normalize).T, self._named_metric)
 
-    @property
-    def _likeness(self) -> defaults.Weighting:
-        return self._lookalike if self._is_automatic else self._compared
+    @cached_property
+    def item_similarity(self) -> defaults.Weighting:
+        return (
+            defaults.for_similar_items(self.ratings, self.feedback) if self._is_automatic else self._compared
+        )

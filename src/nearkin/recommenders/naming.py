@@ -4,15 +4,16 @@ import re
 from typing import Any
 
 from nearkin.core.specs import call_with, look_up, parse_spec
-from nearkin.recommenders.baseline import Baseline
-from nearkin.recommenders.content import ContentKNN, DemographicKNN
+from nearkin.recommenders.content import ContentKNN
+from nearkin.recommenders.demographic import DemographicKNN
 from nearkin.recommenders.ease import EASE
 from nearkin.recommenders.hybrid import Hybrid
 from nearkin.recommenders.item_knn import ItemKNN
 from nearkin.recommenders.popular import Popular
-from nearkin.recommenders.rating_knn import RatingKNN
+from nearkin.recommenders.predictors.baseline import Baseline
+from nearkin.recommenders.predictors.rating_knn import RatingKNN
+from nearkin.recommenders.predictors.slope_one import SlopeOne
 from nearkin.recommenders.recommender import Recommender
-from nearkin.recommenders.slope_one import SlopeOne
 from nearkin.recommenders.user_knn import UserKNN
 
 MODELS: dict[str, type[Recommender]] = {

@@ -8,10 +8,10 @@ import numpy as np
 
 from nearkin import metrics
 from nearkin.core import ragged
-from nearkin.core.arrays import Array
 from nearkin.core.errors import InputError, check_choice, check_count, check_number
 from nearkin.core.ids import Ids
 from nearkin.core.matrix import Matrix
+from nearkin.core.resources import Resources
 from nearkin.core.threads import thread_count
 from nearkin.data import changes
 from nearkin.data.normalize import normalizer_of
@@ -20,12 +20,12 @@ from nearkin.engine import Index, TopK
 from nearkin.metrics.metric import Metric, flipped
 from nearkin.ranking import scoring
 from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.scoring import Reason
+from nearkin.ranking.scoring import Reason, Votes
 from nearkin.recommenders.defaults import Weighting, only_positive
-from nearkin.recommenders.recommender import Recommender, fitting_client
-from nearkin.search import Graph, neighbors
-from nearkin.search.matches import ALL
-from nearkin.search.space import Space
+from nearkin.recommenders.recommender import Recommender
+from nearkin.search import Graph
+from nearkin.search.matches import graph_of
+from nearkin.search.space import ALL, Space
 
 _NEIGHBORS_PER_CELL = 2
 
@@ -41,9 +41,15 @@ class Neighborhood(Recommender):
     min_score: float | None = None
     threads: int | None = None
 
-    _floor = 0.0
-    _scores_every_item = False
-    _compares_by: ClassVar[tuple[str, ...]] = ("metric", "normalize", "min_overlap", "shrink", "min_score")
+    score_threshold = 0.0
+    scores_every_item = False
+    similarity_settings: ClassVar[tuple[str, ...]] = (
+        "metric",
+        "normalize",
+        "min_overlap",
+        "shrink",
+        "min_score",
+    )
 
     def __post_init__(self) -> None:
         self._limited(self._named_metric)
@@ -58,6 +64,9 @@ class Neighborhood(Recommender):
 
     def _limited(self, metric: Metric) -> Metric:
         return only_positive(metric.limited(self.min_overlap, self.shrink, self.min_score))
+
+    def _strengths(self, ratings: Matrix) -> Matrix:
+        return ratings.with_values(self.feedback.strengths(ratings.values))
 
     def _normalized(self, ratings: Ratings, steps: Any) -> Ratings:
         normalized = normalizer_of(steps)(ratings)
@@ -98,11 +107,6 @@ class ItemNeighborhood(Neighborhood):
     def _graph_metric(self) -> Metric:
         return flipped(self._compared.metric) if self.keep == "target" else self._compared.metric
 
-    @cached_property
-    def _kept(self) -> TopK:
-        rows, client = self._compared.rows, fitting_client.get()
-        return neighbors(rows, self.k, self._graph_metric, threads=self.threads, client=client).best
-
     @property
     def graph(self) -> Graph:
         """Each item's kept neighbors."""
@@ -112,99 +116,86 @@ class ItemNeighborhood(Neighborhood):
         """The model that a fit with a smaller `k` would give, without a new search."""
         if check_count("k", k) > (self.k or ALL):
             raise InputError(f"This model kept {self.k} neighbors, so it cannot be pruned to {k}.")
-        model = self.unfitted(k=k)._on(self.data)
-        model._compared, model._kept = self._compared, ragged.head(self._kept, k)
-        model.learn()
-        return model
+        state = ragged.head(self._kept, k)._asdict()
+        return self.unfitted(k=k).restored(self.data, state, self.list_rules)
 
-    @cached_property
-    def _index(self) -> Index:
-        votes = scoring.matrix_of(self._kept, self.ratings.n_items)
-        return scoring.votes_of(votes.T if self.keep == "target" else votes)
+    def train(self, resources: Resources) -> None:
+        self._keep(graph_of(self._compared.rows, self._graph_metric, self.k, resources).best)
 
-    def learn(self) -> None:
-        self._index  # noqa: B018
-
-    def _relearn(self, old: Self) -> None:
+    def retrain(self, old: Self, resources: Resources) -> None:
         if old.ratings is self.ratings:
-            self._kept = old._kept
+            self._keep(old._kept)
         else:
-            self._kept = old.graph.moved_to(self._compared.rows, self._graph_metric, self.threads).best
-        self.learn()  # a subclass may have more to learn
+            self._keep(old.graph.moved_to(self._compared.rows, self._graph_metric, resources.threads).best)
 
-    def _stored(self) -> dict[str, Any]:
+    def state(self) -> dict[str, Any]:
         return self._kept._asdict()
 
-    def _restore(self, stored: Any) -> None:
-        self._kept = TopK(**stored).checked(self.ratings.n_items, self.ratings.n_items)
-        self.learn()
+    def restore(self, state: Any) -> None:
+        self._keep(TopK(**state).checked(self.ratings.n_items, self.ratings.n_items))
 
-    def _votes(self, asked: QueryBatch) -> tuple[Matrix, Index]:
-        are_ones = asked.is_as_fitted and self.feedback == ("clicks", 1, 1)
-        evidence = asked.history if are_ones else self._strengths(asked.history)
+    def _keep(self, neighbors: TopK) -> None:
+        """Store each item's neighbors, and index them as votes."""
+        votes = scoring.matrix_of(neighbors, self.ratings.n_items)
+        self._kept, self._index = neighbors, scoring.votes_of(votes.T if self.keep == "target" else votes)
+
+    def score_batch(self, queries: QueryBatch, resources: Resources) -> Votes:
+        are_ones = queries.is_as_fitted and self.feedback == ("clicks", 1, 1)
+        evidence = queries.history if are_ones else self._strengths(queries.history)
         if self.second_hop:
-            evidence = scoring.with_second_hop(evidence, self._index, self.second_hop, self.threads)
-        return evidence, self._index
+            evidence = scoring.with_second_hop(evidence, self._index, self.second_hop, resources.threads)
+        return Votes(evidence, self._index, self.ratings.item_ids, "item")
 
-    def _cells_each(self, n: int) -> int:
+    def cells_per_user(self, n: int) -> int:
         return n + scoring.SECOND_VOTERS * bool(self.second_hop)
 
-    def _reasons(self, asked: QueryBatch, item: int) -> list[Reason]:
-        reasons, seen = super()._reasons(asked, item), set(self.ratings.item_ids.at(asked.history.indices))
+    def reasons(self, query: QueryBatch, item: int) -> list[Reason]:
+        reasons, seen = super().reasons(query, item), set(self.ratings.item_ids.at(query.history.indices))
         indirect = sum(reason.contribution for reason in reasons if reason.id not in seen)
         return [*(reason for reason in reasons if reason.id in seen), Reason(None, indirect, "second hop")]
 
-    def _voters(self) -> tuple[Ids, str]:
-        return self.ratings.item_ids, "item"
-
-    @property
-    def _likeness(self) -> Weighting:
+    @cached_property
+    def item_similarity(self) -> Weighting:
         return self._compared
-
-    def _alike(self, items: Array, n: int) -> TopK:
-        rows, metric = self._likeness
-        return Space.of(rows, metric).of_rows(items, metric, n, self.threads)
 
 
 @dataclass(eq=False, kw_only=True)
 class UserNeighborhood(Neighborhood):
     """An item's score is the sum, over the `k` most similar users, of similarity times strength.
 
-    Neighbors are found when asked for, so there is nothing to store or to update.
+    Neighbors are found when queries for, so there is nothing to store or to update.
     """
 
-    def _cells_each(self, n: int) -> int:
+    def cells_per_user(self, n: int) -> int:
         return n + min(self.k or ALL, self.ratings.n_users) // _NEIGHBORS_PER_CELL
 
-    def _neighbors(self, asked: QueryBatch) -> TopK:
+    def _neighbors(self, queries: QueryBatch, resources: Resources) -> TopK:
         raise NotImplementedError
 
     @cached_property
     def _index(self) -> Index:
         return scoring.votes_of(self._strengths(self.ratings.matrix))
 
-    def _votes(self, asked: QueryBatch) -> tuple[Matrix, Index]:
-        return scoring.matrix_of(self._neighbors(asked), self.ratings.n_users), self._index
-
-    def _voters(self) -> tuple[Ids, str]:
-        return self.ratings.user_ids, "user"
+    def score_batch(self, queries: QueryBatch, resources: Resources) -> Votes:
+        similar = scoring.matrix_of(self._neighbors(queries, resources), self.ratings.n_users)
+        return Votes(similar, self._index, self.ratings.user_ids, "user")
 
 
 def similar_users(
-    asked: QueryBatch, fitted: Weighting, histories: Ratings | None, k: int, threads: int | None
+    queries: QueryBatch, fitted: Weighting, histories: Ratings | None, k: int, threads: int | None
 ) -> TopK:
-    """The `k` fitted users most like each asked one, or like `histories` where those are given afresh."""
+    """The `k` fitted users most like each of `queries`, or like `histories` where those are given afresh."""
     rows, metric = fitted
     space = Space.of(rows, metric)
     if histories is not None:
-        return space.of_others(histories, metric, k, threads, selves=asked.users)
-    if asked.n_users == rows.n_users and (asked.users == np.arange(asked.n_users)).all():
-        return space.among(metric, k, threads)
-    known = np.flatnonzero(asked.users >= 0)
-    return ragged.placed(space.of_rows(asked.users[known], metric, k, threads), known, asked.n_users)
+        return space.top_k_for(histories, k, threads, selves=queries.users)
+    if queries.n_users == rows.n_users and (queries.users == np.arange(queries.n_users)).all():
+        return space.top_k(k, threads)
+    known = np.flatnonzero(queries.users >= 0)
+    return ragged.placed(space.top_k_at(queries.users[known], k, threads), known, queries.n_users)
 
 
-def histories_of(asked: QueryBatch, ratings: Ratings) -> Ratings:
-    """The asked users' histories as ratings of their own, over the model's items."""
-    parts = ratings.parts._replace(user_ids=Ids.counting(asked.n_users), matrix=asked.history, times=None)
+def histories_of(queries: QueryBatch, ratings: Ratings) -> Ratings:
+    """The batch's histories as ratings of their own, over the model's items."""
+    parts = ratings.parts._replace(user_ids=Ids.counting(queries.n_users), matrix=queries.history, times=None)
     return Ratings.from_parts(parts, check=False)

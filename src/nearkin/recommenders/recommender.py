@@ -1,154 +1,109 @@
-"""`Recommender`: the calls that every recommender answers, around the few that each one writes."""
+"""`Recommender`: the calls that every recommender answers. Each hands its work to `nearkin.ranking`."""
 
-import copy
-import inspect
-import math
 import os
-from collections.abc import Iterator, Mapping
-from contextvars import ContextVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from typing import Any, ClassVar, NamedTuple, Self, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 
-from nearkin.core import ragged
-from nearkin.core.arrays import Array, arrow_array, offsets_of
-from nearkin.core.errors import InputError, check_choice, check_count
-from nearkin.core.ids import Id, Ids, encode
-from nearkin.core.matrix import Matrix
-from nearkin.core.memory import Memory, bytes_in, capped
-from nearkin.core.progress import report
-from nearkin.data import changes, feedback
-from nearkin.data.ratings import Ratings, as_ratings
-from nearkin.engine import Index, TopK
-from nearkin.engine.compiling.fingerprint import is_ours
-from nearkin.features.table import Features
-from nearkin.ranking import scoring
-from nearkin.ranking.batches import ENTRIES_PER_CELL, TABLE_ROW_BYTES, user_blocks
-from nearkin.ranking.filters import Filters, ItemColumns, Options, filters_of
-from nearkin.ranking.lists import lists_for, pool_size
-from nearkin.ranking.popularity import Ranking, ranking_of
-from nearkin.ranking.queries import QueryBatch, fitted_users, listed, one_user
+from nearkin import metrics
+from nearkin.core.arrays import Array
+from nearkin.core.errors import InputError, Option, check_choice, check_count
+from nearkin.core.ids import Id, encode
+from nearkin.core.memory import Memory
+from nearkin.core.resources import Resources
+from nearkin.data import changes
+from nearkin.data.feedback import Kind
+from nearkin.data.normalize import normalizer_of
+from nearkin.data.ratings import Ratings
+from nearkin.engine import TopK
+from nearkin.ranking.batches import Users, best_users, list_tables
+from nearkin.ranking.filters import Filters, Items, ItemsByUser, Where, filters_of
+from nearkin.ranking.histories import History, events_from, with_history
+from nearkin.ranking.id_lists import listed, mask_of
+from nearkin.ranking.item_columns import ItemColumns
+from nearkin.ranking.lists import lists_for
+from nearkin.ranking.queries import SEEN, UNKNOWN, QueryBatch, Seen, Unknown, fitted_users, with_recent
+from nearkin.ranking.results import Recommendation, recommendations_in
 from nearkin.ranking.scoring import Reason
-from nearkin.recommenders import defaults, saving
-from nearkin.scale.runners import runner_for
-from nearkin.search.graph import Match, matches_in, matches_table, ranks_in
+from nearkin.ranking.similar import Nearest, nearest_allowed, similar_tables
+from nearkin.recommenders import saving
+from nearkin.recommenders.defaults import Weighting
+from nearkin.recommenders.model import Data, Model
+from nearkin.search.graph import Match, matches_in
 from nearkin.search.space import Space
-from nearkin.search.streams import neighbor_blocks, write_parquet
 
-FILL = "popular"
-fitting_client: ContextVar[Any] = ContextVar("fitting_client", default=None)
-"""The cluster of the `fit` under way. It is no setting, so no model keeps or saves it."""
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from distributed import Client
 
+    from nearkin.features.table import Features
 
-class Recommendation(NamedTuple):
-    id: Any
-    score: float
-    source: str
-    """The recommender's name, or "popular" for an item that fills a short list."""
-
-
-class Data(NamedTuple):
-    """What a recommender was fitted on."""
-
-    ratings: Ratings
-    item_info: Features | None
-    user_info: Features | None
-    kind: feedback.Kind | None
-    """The kind of feedback, where the caller named it."""
+Path: TypeAlias = str | os.PathLike[str]
+MetricLike: TypeAlias = "str | metrics.Metric | Callable[..., Any] | None"
+Normalize: TypeAlias = (
+    "str | Callable[[Ratings], Ratings] | Sequence[str | Callable[[Ratings], Ratings]] | None"
+)
+Profile: TypeAlias = Mapping[str, object]
 
 
-class Recommender:
+class Recommender(Model):
     """The base of all recommenders. To add one, write `score`, and `learn` if it has work to do first.
 
-    The constructor's arguments are the settings: keep each in an attribute of the same name.
+    Filters, fill-in, batches, updates, evaluation and saving then work as for the built-in ones.
+    `nearkin.recommenders.Model` describes all that a model can write.
+
+    Examples
+    --------
+    >>> class ShortTitles(nk.Recommender):
+    ...     def score(self, user, history):
+    ...         return {item: 1 / len(item) for item in self.ratings.item_ids}
+    >>> ShortTitles().fit(nk.datasets.critics()).recommend("Toby")[0].id
+    'Just My Luck'
     """
-
-    name: ClassVar[str] = "recommender"
-    _floor: float = -math.inf
-    """A score must pass this to count as a recommendation."""
-    _scores_every_item: bool = True
-    """`_votes` holds a score for every user asked and every item, so users go in small blocks."""
-    _compares_by: ClassVar[tuple[str, ...]] = ()
-    """The settings that say how it compares rows of ratings."""
-    _data: Data | None = None
-
-    def __init_subclass__(cls) -> None:
-        cls.name = vars(cls).get("name", cls.__name__)
-        saving.KINDS[saving.kind_of(cls)] = cls
-
-    def learn(self) -> None:
-        """Work out from `self.ratings` whatever `score` needs."""
-
-    def score(self, user: Any, history: Mapping[Any, float]) -> Mapping[Any, float]:
-        """{item: score} for one user, who is None if anonymous. Seen items are taken out afterwards."""
-        raise NotImplementedError(f"{type(self).__name__} must define score(user, history).")
-
-    @property
-    def is_fitted(self) -> bool:
-        return self._data is not None
-
-    @property
-    def data(self) -> Data:
-        if self._data is None:
-            raise InputError(f"This {type(self).__name__} is not fitted yet: call fit(ratings) first.")
-        return self._data
-
-    @property
-    def ratings(self) -> Ratings:
-        return self.data.ratings
-
-    @property
-    def item_info(self) -> Features | None:
-        return self.data.item_info
-
-    @property
-    def user_info(self) -> Features | None:
-        return self.data.user_info
-
-    @cached_property
-    def feedback(self) -> feedback.Feedback:
-        return feedback.of(self.data.ratings, self.data.kind)
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
-
-    def likeness_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """For searches of this model's ratings: its own way to compare them, unless `given` names another."""
-        is_another = "metric" in given or "normalize" in given
-        own = {} if is_another else {name: getattr(self, name, None) for name in self._compares_by}
-        return {name: value for name, value in own.items() if value is not None} | dict(given)
-
-    def unfitted(self, **changed: Any) -> Self:
-        """A new recommender with the same settings, but for those given."""
-        return type(self)(**{**self.settings, **changed})
 
     def fit(
         self,
-        ratings: Any,
-        item_info: Any = None,
-        user_info: Any = None,
+        ratings: object,
+        item_info: object = None,
+        user_info: object = None,
         *,
-        feedback: Any = None,
+        feedback: Kind | None = None,
         memory: Memory = None,
-        client: Any = None,
+        client: "Client | None" = None,
     ) -> Self:
-        """Learn from anything that `Ratings` takes, and return this recommender.
+        """Learn from ratings, clicks or orders.
 
-        `item_info` and `user_info` are tables or their files. `feedback` is "stars", "counts" or
-        "clicks", for when the values do not show which. `memory` and `client` are those of `neighbors`.
+        Parameters
+        ----------
+        ratings
+            `Ratings`, or anything that `Ratings` takes.
+        item_info, user_info : optional
+            A table with a row for each item or user: `Features`, anything that it takes, or a file.
+        feedback : {"stars", "counts", "clicks"}, optional
+            What the values are, for when they do not show it.
+        memory : str or int, optional
+            A budget such as "2GB". Larger searches are done in tiles.
+        client : distributed.Client, optional
+            A Dask cluster on which to search for neighbors.
+
+        Returns
+        -------
+        Recommender
+            This recommender.
+
+        Examples
+        --------
+        >>> nk.ItemKNN(k=50).fit(nk.datasets.critics()).is_fitted
+        True
         """
-        check_choice("feedback", feedback, (None, "stars", "counts", "clicks"))
-        data = Data(as_ratings(ratings), features_from(item_info), features_from(user_info), feedback)
-        fitted = self._on(data)
-        with capped(memory):
-            token = fitting_client.set(client)
-            try:
-                fitted.learn()
-            finally:
-                fitting_client.reset(token)
-        self.__dict__ = fitted.__dict__  # all at once, so a fit that fails changes nothing
+        check_choice("feedback", feedback, (None, *get_args(Kind)))
+        resources = Resources.of(None, memory, client)
+        if not isinstance(ratings, Ratings) or feedback not in (None, ratings.feedback.kind):
+            ratings = Ratings(ratings, feedback=feedback)
+        data = Data(ratings, features_from(item_info), features_from(user_info), feedback)
+        self.__dict__ = self.trained_on(data, resources).__dict__  # at once, so a failure changes nothing
         return self
 
     def recommend(
@@ -156,285 +111,660 @@ class Recommender:
         user: Id | None = None,
         n: int = 10,
         *,
-        history: Any = None,
-        unknown: str = "error",
-        **options: Unpack[Options],
+        history: History | None = None,
+        recent: History | None = None,
+        profile: Profile | None = None,
+        seen: Seen | None = None,
+        exclude: ItemsByUser | None = None,
+        only: ItemsByUser | None = None,
+        where: Where | None = None,
+        cap: Mapping[str, int] | None = None,
+        diversity: float = 0.0,
+        fill: bool = True,
+        unknown: Unknown = "error",
     ) -> list[Recommendation]:
-        """The best `n` unseen items for a user, or for a `history`: a list of liked items or {item: rating}.
+        """List the best items for one user. All filters apply before the list is cut to `n`.
 
-        `unknown="popular"` gives an unknown user the popular items. For `options`, see `Options`.
+        Parameters
+        ----------
+        user : id, optional
+            A user of the fitted data. Leave it out for a visitor.
+        n : int, default 10
+            The length of the list.
+        history : list or dict, optional
+            Takes the place of the stored history. A list holds liked items, (item, value) pairs or
+            (item, value, time) rows, oldest first. A set or {item: value} has no order.
+        recent : list or dict, optional
+            Events that follow the history, oldest first, such as the clicks of this visit.
+        profile : dict, optional
+            {column: value} of a user whom `user_info` lacks, for a model that compares profiles.
+        seen : {"exclude", "allow", "only"}, optional
+            What to do with the user's own items. `BuyAgain` allows them, and the others exclude them.
+        exclude : ids, optional
+            Items to leave out. Unknown ids are ignored.
+        only : ids, optional
+            The only items allowed.
+        where : dict, optional
+            Conditions on columns of `item_info`. Each is a value, a list of values, a function of the
+            cell, or a range such as "<5", "2..5" or {">=": 2, "<": 5}.
+        cap : dict, optional
+            {column: count}: at most so many items that share a value of that column of `item_info`.
+        diversity : float, default 0
+            From 0 to 1: how much an item loses for being like one already listed.
+        fill : bool, default True
+            Whether popular items top up a short list.
+        unknown : {"error", "popular"}, default "error"
+            What an unknown user gets.
+
+        Returns
+        -------
+        list of Recommendation
+            Best first, each with `id`, `score` and `source`.
+
+        Examples
+        --------
+        >>> model = nk.ItemKNN().fit(nk.datasets.critics())
+        >>> [film.id for film in model.recommend("Toby", n=1)]
+        ['The Night Listener']
+        >>> len(model.recommend(history=["Superman Returns"], exclude=["Just My Luck"]))
+        4
         """
-        asked = one_user(self.ratings, user, history, self.feedback.like, unknown)
-        best = lists_for(self, asked, check_count("n", n, 0), filters_of(options, self._columns, [user]), 1)
-        sources = [self.name if evidence else FILL for evidence in best.overlaps.tolist()]
-        return list(
-            map(Recommendation, self.ratings.item_ids.at(best.positions), best.scores.tolist(), sources)
-        )
+        query = self._query(user, history, recent, profile, seen, unknown)
+        filters = self.filters([user], exclude, only, where, cap, diversity, fill)
+        best = lists_for(self, query, check_count("n", n, 0), filters, self._resources)
+        return recommendations_in(best, self.ratings.item_ids, self.name)
+
+    def rank(
+        self,
+        user: Id | None,
+        candidates: Items,
+        *,
+        history: History | None = None,
+        recent: History | None = None,
+        profile: Profile | None = None,
+        unknown: Unknown = "error",
+    ) -> list[Recommendation]:
+        """Put some items, such as search results, in order for one user.
+
+        Parameters
+        ----------
+        user : id or None
+            A user of the fitted data, or None for a visitor.
+        candidates : ids
+            The items to rank.
+        history, recent, profile, unknown : optional
+            As in `recommend`.
+
+        Returns
+        -------
+        list of Recommendation
+            Every candidate once, best first, also the user's own and unavailable ones. Those that the model
+            has never met come last, in the order given, with the source "unknown".
+
+        Examples
+        --------
+        >>> model = nk.ItemKNN().fit(nk.datasets.critics())
+        >>> [film.id for film in model.rank("Toby", ["Dune", "Just My Luck", "The Night Listener"])]
+        ['The Night Listener', 'Just My Luck', 'Dune']
+        """
+        query, items = self._query(user, history, recent, profile, "allow", unknown), self.ratings.item_ids
+        distinct, places = encode(listed(candidates, "candidates"))
+        positions = items.positions(distinct)
+        allowed = np.zeros(len(items), bool)
+        allowed[positions[positions >= 0]] = True
+        best = lists_for(self, query, int((positions >= 0).sum()), Filters(allowed), self._resources)
+        ranked = recommendations_in(best, items, self.name)
+        never_met = dict.fromkeys(distinct.at(places[positions[places] < 0]))
+        ranked.extend(Recommendation(id, 0.0, "unknown") for id in never_met)
+        return ranked
+
+    def audience(
+        self,
+        item: Id,
+        n: int = 100,
+        *,
+        seen: Seen | None = None,
+        exclude: Items | None = None,
+        only: Items | None = None,
+        threads: int | None = None,
+    ) -> list[Recommendation]:
+        """List the users to tell about an item: those for whom it has the highest score.
+
+        Parameters
+        ----------
+        item : id
+            An item that the model knows.
+        n : int, default 100
+            The most users to list. Users for whom the model has no evidence are never listed.
+        seen : {"exclude", "allow", "only"}, optional
+            What to do with users who have the item already. The default is that of `recommend`.
+        exclude, only : ids, optional
+            Users to leave out, and the only users allowed.
+        threads : int, optional
+            By default, every core.
+
+        Returns
+        -------
+        list of Recommendation
+            Best first. Each `id` is a user.
+
+        Examples
+        --------
+        >>> model = nk.ItemKNN().fit(nk.datasets.critics())
+        >>> [user.id for user in model.audience("The Night Listener")]
+        ['Toby']
+        """
+        ratings, seen = self.ratings, self._seen(seen)
+        users, position = ratings.user_ids, ratings.item_ids.position(item, "item")
+        is_wanted = np.ones(len(users), bool) if only is None else mask_of(users, only, "only")
+        if exclude is not None:
+            is_wanted &= ~mask_of(users, exclude, "exclude")
+        if seen != "allow":
+            is_wanted &= (ratings.matrix.row_sums(ratings.matrix.indices == position) > 0) == (seen == "only")
+        queries, resources = fitted_users(ratings, np.flatnonzero(is_wanted), seen), Resources.of(threads)
+        best = best_users(self, queries, position, check_count("n", n, 0), self.limited(resources))
+        return recommendations_in(best, users, self.name)
+
+    def explain(
+        self,
+        user: Id | None,
+        item: Id,
+        *,
+        history: History | None = None,
+        recent: History | None = None,
+        profile: Profile | None = None,
+        seen: Seen | None = None,
+    ) -> list[Reason]:
+        """Split an item's score for one user into its parts.
+
+        Parameters
+        ----------
+        user : id or None
+            A user of the fitted data, or None for a visitor.
+        item : id
+            The item whose score to explain.
+        history, recent, profile, seen : optional
+            As in `recommend`.
+
+        Returns
+        -------
+        list of Reason
+            Largest first. They add up to the score, so a score of 0 has none.
+
+        Examples
+        --------
+        >>> model = nk.ItemKNN().fit(nk.datasets.critics())
+        >>> model.explain("Toby", "The Night Listener")[0].id
+        'Snakes on a Plane'
+        """
+        query = self._query(user, history, recent, profile, seen, "error")
+        reasons = self.reasons(query, self.ratings.item_ids.position(item, "item"))
+        return sorted((one for one in reasons if one.contribution), key=lambda one: -one.contribution)
 
     def recommend_all(
         self,
         n: int = 10,
         *,
-        users: Any = None,
-        unknown: str = "error",
+        users: Items | None = None,
+        seen: Seen | None = None,
+        exclude: ItemsByUser | None = None,
+        only: ItemsByUser | None = None,
+        where: Where | None = None,
+        cap: Mapping[str, int] | None = None,
+        diversity: float = 0.0,
+        fill: bool = True,
+        unknown: Unknown = "error",
         threads: int | None = None,
         memory: Memory = None,
-        client: Any = None,
-        **options: Unpack[Options],
-    ) -> Any:
-        """Lists for all users, or for `users`, as an Arrow table: user, rank, item, score, source.
+        client: "Client | None" = None,
+    ) -> "pa.Table":
+        """List the best items for every user, as one table.
 
-        Users go in blocks that fit in `memory`. With a Dask `client`, its workers share the blocks.
+        Parameters
+        ----------
+        n : int, default 10
+            The length of each list.
+        users : ids, optional
+            The users to list for, in this order. By default, all.
+        exclude, only : ids or dict, optional
+            As in `recommend`, or {user: items}. A user whom `only` lacks gets an empty list.
+        seen, where, cap, diversity, fill, unknown : optional
+            As in `recommend`.
+        threads : int, optional
+            By default, every core.
+        memory : str or int, optional
+            A budget such as "2GB". Users go in blocks that fit in it.
+        client : distributed.Client, optional
+            A Dask cluster whose workers share the blocks.
+
+        Returns
+        -------
+        pyarrow.Table
+            The columns user, rank (from 1), item, score and source.
+
+        Examples
+        --------
+        >>> model = nk.ItemKNN().fit(nk.datasets.critics())
+        >>> model.recommend_all(n=1, users=["Toby"])["item"].to_pylist()
+        ['The Night Listener']
         """
         import pyarrow as pa
 
-        return pa.concat_tables(self._tables(n, users, unknown, threads, memory, client, options, keeps=True))
+        options, resources = (
+            (exclude, only, where, cap, diversity, fill),
+            Resources.of(threads, memory, client),
+        )
+        return pa.concat_tables(self._tables(n, users, unknown, seen, options, resources, keeps_all=True))
 
     def recommend_blocks(
         self,
         n: int = 10,
         *,
-        users: Any = None,
-        unknown: str = "error",
+        users: Items | None = None,
+        seen: Seen | None = None,
+        exclude: ItemsByUser | None = None,
+        only: ItemsByUser | None = None,
+        where: Where | None = None,
+        cap: Mapping[str, int] | None = None,
+        diversity: float = 0.0,
+        fill: bool = True,
+        unknown: Unknown = "error",
         threads: int | None = None,
         memory: Memory = None,
-        client: Any = None,
-        **options: Unpack[Options],
-    ) -> Iterator[Any]:
-        """`recommend_all` as a stream of tables, for results that should not all be in memory."""
-        return self._tables(n, users, unknown, threads, memory, client, options, keeps=False)
+        client: "Client | None" = None,
+    ) -> Iterator["pa.Table"]:
+        """Stream `recommend_all`, for results that should not all be in memory.
 
-    def write_recommendations(self, path: str | os.PathLike[str], n: int = 10, **options: Any) -> None:
-        """Write `recommend_blocks` to a Parquet file. Nothing is at `path` until all is done."""
-        write_parquet(self.recommend_blocks(n, **options), path)
+        Parameters
+        ----------
+        n, users, seen, exclude, only, where, cap, diversity, fill, unknown, threads, memory, client
+            As in `recommend_all`.
 
-    def similar_items(self, item: Id, n: int = 10) -> list[Match]:
-        """The `n` items most like one item."""
+        Returns
+        -------
+        iterator of pyarrow.Table
+            A table for each block of users.
+        """
+        options, resources = (
+            (exclude, only, where, cap, diversity, fill),
+            Resources.of(threads, memory, client),
+        )
+        return self._tables(n, users, unknown, seen, options, resources, keeps_all=False)
+
+    def write_recommendations(
+        self,
+        path: Path,
+        n: int = 10,
+        *,
+        users: Items | None = None,
+        seen: Seen | None = None,
+        exclude: ItemsByUser | None = None,
+        only: ItemsByUser | None = None,
+        where: Where | None = None,
+        cap: Mapping[str, int] | None = None,
+        diversity: float = 0.0,
+        fill: bool = True,
+        unknown: Unknown = "error",
+        threads: int | None = None,
+        memory: Memory = None,
+        client: "Client | None" = None,
+    ) -> None:
+        """Write `recommend_all` to a Parquet file, block by block.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. Nothing is there until all is done.
+        n, users, seen, exclude, only, where, cap, diversity, fill, unknown, threads, memory, client
+            As in `recommend_all`.
+        """
+        from nearkin.search.streams import write_parquet
+
+        options, resources = (
+            (exclude, only, where, cap, diversity, fill),
+            Resources.of(threads, memory, client),
+        )
+        write_parquet(self._tables(n, users, unknown, seen, options, resources, keeps_all=False), path)
+
+    def similar_items(
+        self,
+        item: Id,
+        n: int = 10,
+        *,
+        exclude: Items | None = None,
+        only: Items | None = None,
+        where: Where | None = None,
+        metric: MetricLike = None,
+        normalize: Normalize = None,
+        min_overlap: int | None = None,
+        shrink: float | None = None,
+        min_score: float | None = None,
+    ) -> list[Match]:
+        """List the items most like one item, by the model's own similarity unless you name another.
+
+        Parameters
+        ----------
+        item : id
+            An item that the model knows.
+        n : int, default 10
+            The most items to list.
+        exclude, only, where : optional
+            As in `recommend`.
+        metric, normalize, min_overlap, shrink, min_score : optional
+            With any of these, the items' ratings are compared as `comparison` says.
+
+        Returns
+        -------
+        list of Match
+            Best first, each with `id`, `score` and `overlap`.
+
+        Examples
+        --------
+        >>> model = nk.ItemKNN().fit(nk.datasets.critics())
+        >>> model.similar_items("Superman Returns", n=1, metric="pearson")[0].id
+        'You, Me and Dupree'
+        """
         items, n = self.ratings.item_ids, check_count("n", n, 0)
-        return matches_in(self._alike(np.array([items.position(item, "item")]), n), 0, items)[:n]
+        position = np.array([items.position(item, "item")])
+        if isinstance(exclude, Mapping):
+            raise InputError("Similar items are the same for every user, so exclude takes a list of items.")
+        allowed = self.filters((), exclude, list(only) if isinstance(only, Mapping) else only, where).allowed
+        nearest = self._nearest((metric, normalize, min_overlap, shrink, min_score))
+        best = (
+            nearest_allowed(position, n, allowed, self._resources, nearest) if n else TopK.empty(position * 0)
+        )
+        return matches_in(best, 0, items)
 
-    def all_similar_items(self, n: int = 10) -> Any:
-        """`similar_items` of every item, as an Arrow table: id, rank, neighbor, score, overlap."""
-        ids, everything = self.ratings.item_ids, np.arange(self.ratings.n_items)
-        return matches_table(self._alike(everything, check_count("n", n)), ids, ids, everything)
+    def all_similar_items(self, n: int = 10) -> "pa.Table":
+        """List the `similar_items` of every item, as one table.
 
-    def similar_item_blocks(self, n: int = 10, **options: Any) -> Iterator[Any]:
-        """`all_similar_items` as a stream of tables. `options` are `threads`, `memory` and `client`."""
-        n = check_count("n", n)
-        if (likeness := self._likeness) is None:
-            return iter([self.all_similar_items(n)])
-        return neighbor_blocks(likeness.rows, n, likeness.metric, **options)
+        Parameters
+        ----------
+        n : int, default 10
+            The most items to list for each.
 
-    def explain(self, user: Id | None, item: Id, *, history: Any = None) -> list[Reason]:
-        """The parts of an item's score, largest first. They add up to it, so a score of 0 has none."""
-        asked = one_user(self.ratings, user, history, self.feedback.like, "error")
-        reasons = self._reasons(asked, self.ratings.item_ids.position(item, "item"))
-        return sorted(
-            (reason for reason in reasons if reason.contribution), key=lambda reason: -reason.contribution
+        Returns
+        -------
+        pyarrow.Table
+            The columns id, rank (from 1), neighbor, score and overlap.
+        """
+        import pyarrow as pa
+
+        return pa.concat_tables(self.similar_item_blocks(n))
+
+    def similar_item_blocks(
+        self,
+        n: int = 10,
+        *,
+        metric: MetricLike = None,
+        normalize: Normalize = None,
+        min_overlap: int | None = None,
+        shrink: float | None = None,
+        min_score: float | None = None,
+        threads: int | None = None,
+        memory: Memory = None,
+        client: "Client | None" = None,
+    ) -> Iterator["pa.Table"]:
+        """Stream `all_similar_items`, for results that should not all be in memory.
+
+        Parameters
+        ----------
+        n, metric, normalize, min_overlap, shrink, min_score
+            As in `similar_items`.
+        threads, memory, client : optional
+            As in `recommend_all`.
+
+        Returns
+        -------
+        iterator of pyarrow.Table
+            A table for each block of items.
+        """
+        from nearkin.search.streams import neighbor_blocks
+
+        n, resources = check_count("n", n), self.limited(Resources.of(threads, memory, client))
+        named, allowed = (metric, normalize, min_overlap, shrink, min_score), self.filters(()).allowed
+        is_own = named == _NONE_NAMED
+        if allowed is not None or (is_own and type(self).nearest_items is not Model.nearest_items):
+            return similar_tables(self._nearest(named), self.ratings.item_ids, n, allowed, resources)
+        rows, compared_by = self.item_similarity if is_own else self.comparison("item", *named)
+        return neighbor_blocks(rows, n, compared_by, threads=resources.threads, memory=memory, client=client)
+
+    def comparison(
+        self,
+        by: Literal["user", "item"],
+        metric: MetricLike = None,
+        normalize: Normalize = None,
+        min_overlap: int | None = None,
+        shrink: float | None = None,
+        min_score: float | None = None,
+    ) -> Weighting:
+        """Give the rows and the metric for a search of the model's ratings, such as by `top_matches`.
+
+        Parameters
+        ----------
+        by : {"user", "item"}
+            What the rows are.
+        metric, normalize : optional
+            With neither, the model's own settings apply, and cosine where it has none.
+        min_overlap, shrink, min_score : optional
+            As in `neighbors`. They overrule the model's own.
+
+        Returns
+        -------
+        rows : Ratings
+        metric : Metric
+        """
+        check_choice("by", by, ("user", "item"))
+        named = {"min_overlap": min_overlap, "shrink": shrink, "min_score": min_score}
+        named |= {"metric": metric, "normalize": normalize}
+        settings = self.likeness_settings({name: one for name, one in named.items() if one is not None})
+        steps, kept = settings.pop("normalize", None), self._compared_rows
+        # A caller's own function may read something that has changed, so its result is not kept.
+        key = steps if isinstance(steps, str) else None if steps is getattr(self, "normalize", None) else ...
+        if key is ... or (rows := kept.get(key)) is None:
+            kept[key] = rows = normalizer_of(steps)(self.ratings)
+        return Weighting(
+            rows.T if by == "item" else rows, metrics.get(settings.pop("metric", "cosine"), **settings)
         )
 
-    def updated(self, add: Any = None, remove: Any = None) -> Self:
-        """A new model, equal to a refit without the (user, item) pairs of `remove`, and with `add`."""
-        return self._changed(self.data._replace(ratings=changes.updated(self.ratings, add, remove)))
+    def likeness_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The model's own settings for comparing ratings, unless `given` names a metric or a normalizer."""
+        is_another = "metric" in given or "normalize" in given
+        own = {} if is_another else {name: getattr(self, name, None) for name in self.similarity_settings}
+        return {name: value for name, value in own.items() if value is not None} | dict(given)
+
+    def updated(self, add: object = None, remove: object = None) -> Self:
+        """Make a new model that equals a refit on changed data, for less work. This one stays as it is.
+
+        Parameters
+        ----------
+        add : optional
+            New events: anything that `Ratings` takes.
+        remove : optional
+            (user, item) pairs whose events go, before those of `add` arrive.
+
+        Returns
+        -------
+        Recommender
+
+        Examples
+        --------
+        >>> model = nk.ItemKNN().fit(nk.datasets.critics())
+        >>> len(model.updated(add=[("Toby", "Just My Luck", 2)]).recommend("Toby"))
+        2
+        """
+        return self.with_data(self.data._replace(ratings=changes.updated(self.ratings, add, remove)))
 
     def without_user(self, user: Id) -> Self:
-        """A new model with no trace of a user: no rating, no profile and no id."""
+        """Make a new model with no trace of a user: no event, no profile and no id.
+
+        Parameters
+        ----------
+        user : id
+            The user to forget.
+
+        Returns
+        -------
+        Recommender
+        """
         info, in_info = self.user_info, -1 if self.user_info is None else self.user_info.ids.find(user)
         if info is not None and in_info >= 0:
             info = info.subset(np.arange(len(info)) != in_info)
         ratings = self.ratings
         if in_info < 0 or user in ratings:
             ratings = changes.without_row(ratings, ratings.user_ids.position(user, "user"))
-        return self._changed(self.data._replace(ratings=ratings, user_info=info))
+        return self.with_data(self.data._replace(ratings=ratings, user_info=info))
 
-    def with_info(self, item_info: Any = None, user_info: Any = None) -> Self:
-        """A new model with another table of items or of users."""
-        tables = {"item_info": features_from(item_info), "user_info": features_from(user_info)}
-        given: dict[str, Any] = {name: table for name, table in tables.items() if table is not None}
-        old = (getattr(self, name) if name in given else None for name in ("user_info", "item_info"))
-        # An id that only the old table brought in goes with it.
-        ratings = changes.without_idle(self.ratings, *(table and table.ids for table in old))
-        return self._changed(self.data._replace(ratings=ratings, **given))
+    def with_info(self, item_info: object = None, user_info: object = None) -> Self:
+        """Make a new model with another table of items or of users.
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained file, which `nearkin.load` opens."""
+        A change in nothing but the items' `available` column needs no new learning.
+
+        Parameters
+        ----------
+        item_info, user_info : optional
+            As in `fit`. A table that is left out stays.
+
+        Returns
+        -------
+        Recommender
+        """
+        data = self.data
+        for side, table in (("item", features_from(item_info)), ("user", features_from(user_info))):
+            if table is not None:
+                if (old := getattr(data, f"{side}_info")) is not None and old.ids != table.ids:
+                    # An id that only the old table brought in goes with it.
+                    ids = (old.ids, None) if side == "user" else (None, old.ids)
+                    data = data._replace(ratings=changes.without_idle(data.ratings, *ids))
+                data = data._replace(item_info=table) if side == "item" else data._replace(user_info=table)
+        return self.with_data(data)
+
+    def save(self, path: Path) -> None:
+        """Write the model and its data to one file, which `nearkin.load` opens.
+
+        Parameters
+        ----------
+        path : str or path
+            The file. One that is there is replaced only once the new one is whole.
+        """
         saving.save(self, path)
 
-    # What the built-in recommenders override. These work in positions, on many users at once.
-
-    def _completed(self, data: Data) -> Data:
-        """The data, with any users or items that this recommender knows without ratings."""
-        return data
-
-    def _votes(self, asked: QueryBatch) -> tuple[Matrix, Index]:
-        """The evidence about each user, and the votes that each piece of evidence casts."""
-        users, items = self.ratings.user_ids, self.ratings.item_ids
-        columns, scores = [], []
-        for at, user in enumerate(asked.users.tolist()):
-            seen, values = asked.history.row(at)
-            scored = self.score(
-                users[user] if user >= 0 else None, dict(zip(items.at(seen), values.tolist(), strict=True))
-            )
-            places, numbers = items.positions(list(scored)), np.array(list(scored.values()), np.float64)
-            usable = (places >= 0) & ~np.isnan(numbers)
-            columns.append(places[usable])
-            scores.append(numbers[usable])
-        indptr = offsets_of(np.fromiter(map(len, columns), np.int64))
-        return scoring.as_votes(Matrix(indptr, np.concatenate(columns), np.concatenate(scores), len(items)))
-
-    def _voters(self) -> tuple[Ids | None, str]:
-        """The ids of the evidence, if it has any, and what kind of thing it is."""
-        return None, self.name
-
-    def _best(
-        self, asked: QueryBatch, n: int, skip: ragged.Positions, allowed: Array | None, threads: int | None
-    ) -> TopK:
-        return scoring.top_items(*self._votes(asked), n, skip, allowed, threads)
-
-    def _reasons(self, asked: QueryBatch, item: int) -> list[Reason]:
-        (voters, amounts), (ids, kind) = scoring.contributions(*self._votes(asked), item), self._voters()
-        named = [None] * len(voters) if ids is None else ids.at(voters)
-        return [Reason(id, amount, kind) for id, amount in zip(named, amounts.tolist(), strict=True)]
-
-    def _alike(self, items: Array, n: int) -> TopK:
-        """The items most like each of `items`. All scores are positive."""
-        rows, metric = self._lookalike
-        return Space.of(rows, metric).of_rows(items, metric, n)
-
-    @property
-    def _likeness(self) -> defaults.Weighting | None:
-        """The rows and the metric behind `_alike`; None for a model that has its own way."""
-        return self._lookalike if type(self)._alike is Recommender._alike else None
-
-    def _relearn(self, old: Self) -> None:
-        """`learn`, where `old` has learned from nearly the same data."""
-        self.learn()
-
-    def _stored(self) -> dict[str, Any] | None:
-        """What `learn` worked out, if that is worth keeping in a model file."""
-        return None
-
-    def _restore(self, stored: Any) -> None:
-        self.learn()
-
-    # Shared by all.
-
-    def _on(self, data: Data) -> Self:
-        """A copy that has the data, and has yet to learn from it."""
-        model = self.unfitted() if self.is_fitted else copy.copy(self)
-        model._data = model._completed(data)
-        return model
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        """Only what a model file holds is sent to another process; the rest is quick to derive.
-
-        A user's own `learn` may be slow or random, so all that it left behind is sent.
-        """
-        if self.is_fitted and is_ours(type(self).learn):
-            return _revived, (self.unfitted(), self.data, self._stored())
-        return super().__reduce_ex__(protocol)
+    def filters(
+        self,
+        users: Any,
+        exclude: ItemsByUser | None = None,
+        only: ItemsByUser | None = None,
+        where: Where | None = None,
+        cap: Mapping[str, int] | None = None,
+        diversity: float = 0.0,
+        fill: bool = True,
+    ) -> Filters:
+        """Turn the options of `recommend` into positions, for the users with some ids."""
+        columns = self._item_columns()
+        available = columns.available if self.list_rules.hides_unavailable else None
+        return filters_of(columns, users, available, exclude, only, where, cap, diversity, fill)
 
     def _changed(self, data: Data) -> Self:
-        model = self._on(data)
-        model._relearn(self)
-        return model
+        return self.with_data(data)
 
-    def _strengths(self, ratings: Matrix) -> Matrix:
-        return ratings.with_values(self.feedback.strengths(ratings.values))
+    def _query(
+        self,
+        user: Id | None,
+        history: History | None,
+        recent: History | None,
+        profile: Profile | None,
+        seen: Seen | None,
+        unknown: Unknown,
+    ) -> QueryBatch:
+        """Make the batch of one user that a call asks about."""
+        ratings, seen = self.ratings, self._seen(seen)
+        if unknown != "error":
+            check_choice("unknown", unknown, UNKNOWN)
+        if user is None and history is None and recent is None and profile is None:
+            raise InputError("Give a user, or a history of items.")
+        position = -1 if user is None else ratings.user_ids.find(user)
+        if position < 0 and user is not None and unknown == "error" and history is None and profile is None:
+            ratings.user_ids.position(user, "user")
+        if history is None:
+            query, after = fitted_users(ratings, np.array([position]), seen), None
+        else:
+            events = events_from(history, "history", ratings, self.feedback, self.latest_moment)
+            query, after = with_history(ratings, np.array([position]), events, seen), events.moments
+        if recent is not None:
+            latest = self.latest_moment if after is None else after.max(initial=self.latest_moment)
+            query = with_recent(query, events_from(recent, "recent", ratings, self.feedback, latest))
+        if profile is not None:
+            query.profile = self._profile(profile)
+        return query
 
-    @cached_property
-    def _columns(self) -> ItemColumns:
-        return ItemColumns(self.ratings.item_ids, self.item_info)
+    def _profile(self, profile: Profile) -> Profile:
+        if not self.reads_profiles:
+            raise InputError(
+                f"{type(self).__name__} does not compare profiles, so leave out ",
+                Option("profile"),
+                ", or use DemographicKNN or a hybrid with it.",
+            )
+        if not isinstance(profile, Mapping) or not profile:
+            raise InputError(f"A profile maps columns to values, such as {{'age': 31}}, not {profile!r:.60}.")
+        return profile
 
-    @cached_property
-    def _popularity(self) -> Ranking:
-        matrix = self.ratings.matrix
-        return ranking_of(matrix.column_sums(self.feedback.liked(matrix.values)))
-
-    @cached_property
-    def _lookalike(self) -> defaults.Weighting:
-        return defaults.for_similar_items(self.ratings, self.feedback)
-
-    def _users(self, users: Any, unknown: str) -> tuple[Ids, Array, Array]:
-        """The distinct ids; each asked user's place among them; and their position in the model."""
-        check_choice("unknown", unknown, ("error", FILL))
-        known = self.ratings.user_ids
-        if users is None:
-            return known, np.arange(len(known)), np.arange(len(known))
-        ids, order = (
-            (users, np.arange(len(users))) if isinstance(users, Ids) else encode(listed(users, "users"))
-        )
-        positions = known.positions(ids)[order]
-        if (positions >= 0).all():
-            return known, positions, positions
-        if unknown == "error":
-            known.position(ids[order[positions.argmin()]], "user")
-        return ids, order, positions
+    def _seen(self, seen: Seen | None) -> Seen:
+        if seen is None:
+            return self.default_seen
+        check_choice("seen", seen, SEEN)
+        return seen
 
     def _tables(
         self,
         n: int,
-        users: Any,
-        unknown: str,
-        threads: int | None,
-        memory: Memory,
-        client: Any,
-        options: Options,
-        keeps: bool,
-    ) -> Iterator[Any]:
-        n, ratings, cap = check_count("n", n, 0), self.ratings, bytes_in(memory)
-        ids, order, positions = self._users(users, unknown)
-        filters = filters_of(options, self._columns, ids.values[order])
-        offered = ratings.n_items if filters.allowed is None else int(filters.allowed.sum())
-        held = keeps * len(order) * min(n, offered) * TABLE_ROW_BYTES
-        cells = np.append(ratings.matrix.sizes, 0)[positions] // ENTRIES_PER_CELL
-        cells += self._cells_each(min(pool_size(n, filters), offered))
-        with runner_for(client) as runner:
-            blocks = user_blocks(cells, held, cap, runner)
-            if len(blocks) == 1 and client is None:
-                found = iter([_lists(positions, n, filters, threads, self)])
-            else:
-                model, threads = runner.hold(self), threads if client is None else threads or 1
-                found = runner.results(
-                    runner.run(partial(_lists, positions[block], n, filters.take(block), threads), model)
-                    for block in blocks
-                )
-            for done, (block, best) in enumerate(zip(blocks, found, strict=True)):
-                if len(blocks) > 1:
-                    report("Recommending", (done + 1) / len(blocks))
-                yield self._table(best, ids, order[block])
+        users: Items | None,
+        unknown: Unknown,
+        seen: Seen | None,
+        options: tuple[Any, ...],
+        resources: Resources,
+        keeps_all: bool,
+    ) -> Iterator["pa.Table"]:
+        """Check the arguments of a batch now, and return its tables to come."""
+        n, asked = check_count("n", n, 0), Users.of(users, self.ratings.user_ids, unknown)
+        filters = self.filters(asked.ids.values[asked.places], *options)
+        return list_tables(self, asked, n, self._seen(seen), filters, self.limited(resources), keeps_all)
 
-    def _cells_each(self, n: int) -> int:
-        """How many scores one user's list of `n` needs at once."""
-        return self.ratings.n_items if self._scores_every_item else n
+    def _nearest(self, named: tuple[Any, ...]) -> Nearest:
+        """The model's own search for similar items, or the one that some `named` arguments ask for."""
+        if named == _NONE_NAMED:
+            return self.nearest_items
+        return partial(_nearest_in, *self.comparison("item", *named))
 
-    def _table(self, best: TopK, ids: Ids, users: Array) -> Any:
-        import pyarrow as pa
+    def _item_columns(self) -> ItemColumns:
+        """The item table as filters read it. A copy of the model with another table reads it anew."""
+        columns: ItemColumns | None = vars(self).get("_columns")
+        if columns is None or columns.info is not self.data.item_info:
+            columns = self._columns = ItemColumns(self.ratings.item_ids, self.item_info)
+        return columns
 
-        sources, codes = encode([self.name, FILL])
-        columns = [
-            ids.to_arrow(np.repeat(users, best.sizes)),
-            arrow_array(ranks_in(best.sizes)),
-            self.ratings.item_ids.to_arrow(best.positions),
-            arrow_array(best.scores),
-            sources.to_arrow(np.where(best.overlaps > 0, codes[0], codes[1])),
-        ]
-        return pa.Table.from_arrays(columns, ["user", "rank", "item", "score", "source"])
+    @cached_property
+    def _resources(self) -> Resources:
+        return self.limited(Resources())
+
+    @cached_property
+    def _compared_rows(self) -> dict[object, Ratings]:
+        return {}
 
 
-def _lists(users: Array, n: int, filters: Filters, threads: int | None, model: Recommender) -> TopK:
-    return lists_for(model, fitted_users(model.ratings, users), n, filters, threads)
+_NONE_NAMED = (None,) * 5
 
 
-def _revived(model: Recommender, data: Data, stored: Any) -> Recommender:
-    fitted = model._on(data)
-    fitted._restore(stored)
-    return fitted
+def _nearest_in(rows: Ratings, metric: metrics.Metric, items: Array, n: int, resources: Resources) -> TopK:
+    return Space.of(rows, metric).top_k_at(items, n, resources.threads)
 
 
-def features_from(table: Any) -> Features | None:
+def features_from(table: object) -> "Features | None":
+    """Read a table of items or users from a file, or from anything that `Features` takes."""
+    if table is None:
+        return None
+    from nearkin.data.files import read_features
+    from nearkin.features.table import Features
+
     if isinstance(table, str | os.PathLike):
-        from nearkin.data.files import read_features
-
         return read_features(table)
-    return table if table is None or isinstance(table, Features) else Features(table)
+    return table if isinstance(table, Features) else Features(table)

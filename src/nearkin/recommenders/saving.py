@@ -1,5 +1,6 @@
 """A recommender as a tree for the model file, and back. Loading runs no code from the file."""
 
+import inspect
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -9,10 +10,8 @@ from nearkin.core.errors import InputError
 from nearkin.data.normalize import NORMALIZERS
 from nearkin.data.ratings import Ratings
 from nearkin.features.table import Features
+from nearkin.recommenders.model import Data, ListRules, Model
 from nearkin.storage.model_file import read_model, write_model
-
-KINDS: dict[str, Any] = {}
-"""Every recommender class that this process has defined. A file can name one, but never import one."""
 
 _NOT_SAVED = {"threads"}  # it belongs to the machine, not to the model
 
@@ -30,19 +29,33 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def tree_of(model: Any) -> dict[str, Any]:
-    return {"model": _described(model, {}), "data": model.data._asdict(), "learned": model._stored()}
+    return {
+        "model": _described(model, {}),
+        "data": model.data._asdict(),
+        "learned": model.state(),
+        "lists": model.list_rules._asdict(),
+    }
 
 
-def load(path: str | os.PathLike[str], **own_code: Any) -> Any:
-    """Open a saved recommender. Its arrays are mapped from the file, not copied.
+def load(path: str | os.PathLike[str], *, mmap: bool = False, **own_code: object) -> Any:
+    """Open a saved recommender. No code in the file is run.
 
-    So while it is in use, replace the file only by `save` or by a rename, and never copy over it.
+    Parameters
+    ----------
+    path : str or path
+        A file that `save` wrote.
+    mmap : bool, default False
+        Map the arrays from the file and do not copy them, so that processes share them. While the model is
+        in use, replace that file only by `save` or a rename, and never copy over it.
+    **own_code
+        Any metric or normalizer of your own that the model used, under the same name: `metric=mine`, and
+        `metric2=` for a hybrid's second. A class of your own must have been imported.
 
-    A file holds no code. If the model used a metric or a normalizer of your own, pass it again under
-    the same name: `load(path, metric=mine)`, and `metric2=` for a hybrid's second.
-    A class of your own must have been imported.
+    Returns
+    -------
+    Recommender
     """
-    return model_of(read_model(path), repr(os.fspath(path)), own_code)
+    return model_of(read_model(path, mapped=mmap), repr(os.fspath(path)), own_code)
 
 
 def ratings_in(path: str | os.PathLike[str]) -> Ratings:
@@ -54,16 +67,14 @@ def ratings_in(path: str | os.PathLike[str]) -> Ratings:
 
 
 def model_of(tree: Any, name: str, own_code: Mapping[str, Any]) -> Any:
-    from nearkin.recommenders.recommender import Data
-
     try:
         data = Data(**tree["data"])
         if not isinstance(data.ratings, Ratings) or not all(
             isinstance(info, Features | None) for info in data[1:3]
         ):
             raise InputError("its data is not ratings and tables")
-        model = _built(tree["model"], own_code)._on(data)
-        model._restore(tree["learned"])
+        rules = ListRules(**tree["lists"]) if "lists" in tree else ListRules(False, False)
+        model = _built(tree["model"], own_code).restored(data, tree["learned"], rules)
     except NeedsCodeError as error:
         raise NeedsCodeError(f"The model in {name} {error}") from None
     except (ValueError, TypeError, LookupError, AttributeError) as error:
@@ -89,7 +100,7 @@ def _is_code(stored: Any) -> bool:
 
 def _stored(setting: Any, own: dict[str, list[Any]]) -> Any:
     """Each setting as {what it is: its content}, so that no plain value can pass for another kind."""
-    if type(setting) in KINDS.values():
+    if isinstance(setting, Model):
         return {"model": _described(setting, own)}
     if isinstance(setting, list | tuple):
         return {"list": [_stored(member, own) for member in setting]}
@@ -105,12 +116,19 @@ def _stored(setting: Any, own: dict[str, list[Any]]) -> Any:
 
 
 def _built(described: Any, own_code: Mapping[str, Any]) -> Any:
-    if (kind := described["kind"]) not in KINDS:
+    kinds = {kind_of(cls): cls for cls in _subclasses(Model)}
+    if (kind := described["kind"]) not in kinds:
         fix = "import that class first" if kind.startswith("own:") else "upgrade nearkin"
         raise NeedsCodeError(f"is of the kind {kind.removeprefix('own:')!r}: {fix}.")
-    return KINDS[kind](
-        **{name: _restored(name, stored, own_code) for name, stored in described["settings"].items()}
-    )
+    settings = {name: _restored(name, stored, own_code) for name, stored in described["settings"].items()}
+    taken = inspect.signature(kinds[kind]).parameters
+    absent = {name: value for name, value in kinds[kind].settings_if_absent.items() if name in taken}
+    return kinds[kind](**absent | settings)
+
+
+def _subclasses(cls: type) -> list[Any]:
+    """Every class below `cls` that this process has defined. A file can name one, but never import one."""
+    return [one for child in cls.__subclasses__() for one in (child, *_subclasses(child))]
 
 
 def _restored(name: str, stored: Any, own_code: Mapping[str, Any]) -> Any:

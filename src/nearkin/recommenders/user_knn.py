@@ -9,12 +9,13 @@ import numpy as np
 from nearkin.core.arrays import offsets_of
 from nearkin.core.ids import Ids
 from nearkin.core.matrix import Matrix
+from nearkin.core.resources import Resources
 from nearkin.data.ratings import Ratings
 from nearkin.engine import TopK
 from nearkin.ranking.queries import QueryBatch
 from nearkin.recommenders import defaults
 from nearkin.recommenders.neighborhood import UserNeighborhood, histories_of, similar_users
-from nearkin.search.matches import ALL
+from nearkin.search.space import ALL
 
 
 @dataclass(eq=False, kw_only=True)
@@ -35,19 +36,19 @@ class UserKNN(UserNeighborhood):
         rows, metric = self._weighting(self.ratings)
         return defaults.Weighting(rows, self._limited(metric))
 
-    def learn(self) -> None:
+    def train(self, resources: Resources) -> None:
         self._compared  # noqa: B018
 
-    def _neighbors(self, asked: QueryBatch) -> TopK:
-        histories = None if asked.is_as_fitted else self._weighed(asked)
-        return similar_users(asked, self._compared, histories, self.k or ALL, self.threads)
+    def _neighbors(self, queries: QueryBatch, resources: Resources) -> TopK:
+        histories = None if queries.is_as_fitted else self._weighed(queries)
+        return similar_users(queries, self._compared, histories, self.k or ALL, resources.threads)
 
-    def _weighed(self, asked: QueryBatch) -> Ratings:
-        histories = histories_of(asked, self.ratings)
+    def _weighed(self, queries: QueryBatch) -> Ratings:
+        histories = histories_of(queries, self.ratings)
         if self.normalize is None:
             return self._weighting(histories).rows
         # A normalizer may read the whole table, so the histories are weighed as its newest rows.
-        old, new, times = self.ratings.matrix, asked.history, self.ratings.times
+        old, new, times = self.ratings.matrix, queries.history, self.ratings.times
         indptr = offsets_of(np.append(old.sizes, new.sizes))
         both = Matrix(
             indptr, np.append(old.indices, new.indices), np.append(old.values, new.values), old.n_columns

@@ -1,19 +1,20 @@
 """Slope One (Lemire and Maclachlan 2005): how much higher people rate one item than another."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from nearkin.core.arrays import Array
+from nearkin.core.errors import check_choice
 from nearkin.core.matrix import Matrix
+from nearkin.core.threads import thread_count
 from nearkin.metrics.metric import Metric, Pair, Params, State
 from nearkin.ranking.queries import QueryBatch
 from nearkin.ranking.scoring import Reason
-from nearkin.recommenders import averaging
-from nearkin.recommenders.rating_predictor import Estimates, RatingPredictor
-from nearkin.search.matches import ALL
-from nearkin.search.space import Space
+from nearkin.recommenders.predictors import averaging
+from nearkin.recommenders.predictors.rating_predictor import Estimates, RatingPredictor
+from nearkin.search.space import ALL, Space
 
 
 def _add_difference(state: State, x: float, y: float, params: Params) -> State:
@@ -29,16 +30,29 @@ _MEAN_DIFFERENCE = Metric((0.0,), _add_difference, _per_rater)
 
 @dataclass(eq=False, kw_only=True)
 class SlopeOne(RatingPredictor):
-    """The user's mean, plus the mean over their items of how much higher the target is rated.
+    """Predict a rating as the user's mean, plus how much higher others rate the item than the user's items.
 
-    With `weighted`, it is the mean of each of their ratings plus that difference, weighted by how many
-    users rated both items.
+    Parameters
+    ----------
+    weighted : bool, default False
+        Average each of the user's ratings plus that difference, weighted by how many rated both items.
+    threads : int, optional
+        By default, every core.
+
+    Examples
+    --------
+    >>> nk.SlopeOne().fit(nk.datasets.critics()).predict("Toby", "Just My Luck").neighbors
+    3
     """
 
     name = "slope-one"
 
     weighted: bool = False
     threads: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("weighted", self.weighted, (True, False))
+        thread_count(self.threads)
 
     @property
     def _sources(self) -> tuple[str, ...]:
@@ -48,31 +62,34 @@ class SlopeOne(RatingPredictor):
     def _mean(self) -> float:
         return float(self.ratings.matrix.values.mean(dtype=np.float64))
 
-    def _near(self, items: Array) -> averaging.Near:
-        best = Space.of(self.ratings.T, _MEAN_DIFFERENCE).of_rows(items, _MEAN_DIFFERENCE, ALL, self.threads)
+    def _neighbors(self, items: Array, threads: int | None) -> averaging.Neighbors:
+        """Find all items that share a rater with each of `items`, and the mean difference to each."""
+        best = Space.of(self.ratings.T, _MEAN_DIFFERENCE).top_k_at(items, None, threads)
         weights = best.overlaps.astype(np.float64) if self.weighted else np.ones(len(best.scores))
-        return averaging.Near(best.indptr, best.positions, weights, best.scores)
+        return best._replace(scores=weights), best.scores
 
     def _centered(self, history: Matrix) -> tuple[Array, Matrix]:
         """Each user's mean, and what each of their ratings adds to it."""
         means = history.row_sums(history.values) / np.maximum(history.sizes, 1)
         return means, history.with_values((history.values - history.per_entry(means)) * self.weighted)
 
-    def _estimates(self, asked: QueryBatch, who: Array, items: Array) -> Estimates:
-        is_known = (items >= 0) & (asked.history.sizes[who] > 0)
-        means, centered = self._centered(asked.history)
+    def _estimates(self, queries: QueryBatch, who: Array, items: Array, threads: int | None) -> Estimates:
+        is_known = (items >= 0) & (queries.history.sizes[who] > 0)
+        means, centered = self._centered(queries.history)
         ratings, counts = np.full(len(who), self._mean), np.zeros(len(who), np.int32)
         rises, counts[is_known] = averaging.weighted_means(
-            self._near, items[is_known], who[is_known], centered, ALL, self.threads
+            partial(self._neighbors, threads=threads), items[is_known], who[is_known], centered, ALL, threads
         )
         ratings[is_known] = means[who[is_known]] + rises
         return Estimates(ratings, counts, np.where(counts > 0, 0, 2 - is_known))
 
-    def _terms(self, asked: QueryBatch, item: int) -> list[Reason]:
-        if not asked.history.n_entries:
+    def _terms(self, queries: QueryBatch, item: int) -> list[Reason]:
+        if not queries.history.n_entries:
             return [Reason(None, self._mean, "global mean")]
-        means, centered = self._centered(asked.history)
-        voters, shares = averaging.shares(self._near(np.array([item])), *centered.row(0), ALL)
+        means, centered = self._centered(queries.history)
+        voters, shares = averaging.shares(
+            self._neighbors(np.array([item]), self.threads), *centered.row(0), ALL
+        )
         terms = [
             Reason(*pair, "item")
             for pair in zip(self.ratings.item_ids.at(voters), shares.tolist(), strict=True)

@@ -2,23 +2,24 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from nearkin.core.arrays import Array, reduce_runs
 from nearkin.core.errors import check_choice
 from nearkin.core.matrix import Matrix
+from nearkin.core.resources import Resources
 from nearkin.data.baseline import Biases, fit_biases
 from nearkin.ranking.queries import QueryBatch
 from nearkin.ranking.scoring import Reason
-from nearkin.recommenders import averaging
-from nearkin.recommenders.baseline import user_biases
 from nearkin.recommenders.defaults import Weighting
 from nearkin.recommenders.neighborhood import Neighborhood, histories_of, similar_users
-from nearkin.recommenders.rating_predictor import Estimates, RatingPredictor
-from nearkin.search.matches import ALL
-from nearkin.search.space import Space
+from nearkin.recommenders.predictors import averaging
+from nearkin.recommenders.predictors.baseline import user_biases
+from nearkin.recommenders.predictors.rating_predictor import Estimates, RatingPredictor
+from nearkin.recommenders.recommender import MetricLike
+from nearkin.search.space import ALL, Space
 
 
 class Levels(NamedTuple):
@@ -30,29 +31,50 @@ class Levels(NamedTuple):
 
 @dataclass(eq=False, kw_only=True)
 class RatingKNN(Neighborhood, RatingPredictor):
-    """The similarity-weighted mean of the `k` nearest with a rating, chosen anew for each prediction.
+    """Predict a rating as the similarity-weighted mean of the `k` nearest neighbors that have one.
 
-    `by` is "user" or "item". `center` says what is averaged: plain ratings (None), or their deviations
-    from each row's "mean", those as a "zscore", or deviations from the "baseline". Only neighbors of
-    positive similarity count, and nobody is their own neighbor.
+    Neighbors are chosen anew for each prediction. Only those of positive similarity count, and nobody is
+    their own neighbor.
+
+    Parameters
+    ----------
+    by : {"user", "item"}, default "user"
+        Whether the neighbors are users who rated the item, or items that the user rated.
+    center : {"mean", "zscore", "baseline", None}, default "mean"
+        What is averaged: deviations from each row's mean, those as z-scores, deviations from the
+        baseline, or plain ratings.
+    metric : str, Metric or function, default "pearson_baseline"
+        How rows are compared.
+    k : int or None, default 40
+        The most neighbors of one prediction. None takes all.
+    min_overlap, shrink, min_score : optional
+        As in `neighbors`.
+    threads : int, optional
+        By default, every core.
+
+    Examples
+    --------
+    >>> model = nk.RatingKNN(metric="pearson").fit(nk.datasets.critics())
+    >>> model.predict("Toby", "The Night Listener").neighbors
+    5
     """
 
     name = "rating-knn"
 
-    metric: Any = "pearson_baseline"
+    metric: MetricLike = "pearson_baseline"
     k: int | None = 40
-    by: str = "user"
-    center: str | None = "mean"
+    by: Literal["user", "item"] = "user"
+    center: Literal["mean", "zscore", "baseline"] | None = "mean"
 
-    _floor = -np.inf
-    _scores_every_item = True
+    score_threshold = -np.inf
+    scores_every_item = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("by", self.by, ("user", "item"))
         check_choice("center", self.center, (None, "mean", "zscore", "baseline"))
 
-    def learn(self) -> None:
+    def train(self, resources: Resources) -> None:
         self._item_levels  # noqa: B018
 
     @property
@@ -95,7 +117,7 @@ class RatingKNN(Neighborhood, RatingPredictor):
 
     @cached_property
     def _item_levels(self) -> Levels:
-        """With one more at the end, for an unknown item."""
+        """Each item's level, and one more at the end, for an unknown item."""
         if self.center == "baseline":
             levels = Levels(self._biases.columns, np.ones(self.ratings.n_items))
         else:
@@ -115,32 +137,34 @@ class RatingKNN(Neighborhood, RatingPredictor):
     def _deviations_by_item(self) -> Matrix:
         return self._deviations(self.ratings.matrix).T
 
-    def _near(self, asked: QueryBatch, queries: Array) -> averaging.Near:
-        rows, metric = self._compared
+    def _neighbors(self, queries: QueryBatch, rows: Array, threads: int | None) -> averaging.Neighbors:
+        """Find all neighbors of some items, or of the users at some places in the batch."""
         if self.by == "item":
-            return averaging.by_similarity(Space.of(rows, metric).of_rows(queries, metric, ALL, self.threads))
-        few = asked.take(queries)
-        histories = None if few.is_as_fitted else histories_of(few, self.ratings)
-        return averaging.by_similarity(similar_users(few, self._compared, histories, ALL, self.threads))
+            best = Space.of(*self._compared).top_k_at(rows, None, threads)
+        else:
+            few = queries.take(rows)
+            histories = None if few.is_as_fitted else histories_of(few, self.ratings)
+            best = similar_users(few, self._compared, histories, ALL, threads)
+        return best, np.zeros(len(best.scores))
 
-    def _oriented(self, asked: QueryBatch, who: Array, items: Array) -> tuple[Array, Array, Matrix]:
+    def _oriented(self, queries: QueryBatch, who: Array, items: Array) -> tuple[Array, Array, Matrix]:
         """The rows whose neighbors count, the targets, and each target's deviations by row."""
         return (
             (who, items, self._deviations_by_item)
             if self.by == "user"
-            else (items, who, self._deviations(asked.history))
+            else (items, who, self._deviations(queries.history))
         )
 
-    def _estimates(self, asked: QueryBatch, who: Array, items: Array) -> Estimates:
-        is_known = (items >= 0) & (asked.history.sizes[who] > 0)
+    def _estimates(self, queries: QueryBatch, who: Array, items: Array, threads: int | None) -> Estimates:
+        is_known = (items >= 0) & (queries.history.sizes[who] > 0)
         means, counts = np.zeros(len(who)), np.zeros(len(who), np.int32)
         means[is_known], counts[is_known] = averaging.weighted_means(
-            lambda queries: self._near(asked, queries),
-            *self._oriented(asked, who[is_known], items[is_known]),
+            lambda rows: self._neighbors(queries, rows, threads),
+            *self._oriented(queries, who[is_known], items[is_known]),
             self.k or ALL,
-            self.threads,
+            threads,
         )
-        users, of_items = self._user_levels(asked.history), self._item_levels
+        users, of_items = self._user_levels(queries.history), self._item_levels
         ratings = (
             users.offsets[who] + of_items.offsets[items] + means * users.units[who] * of_items.units[items]
         )
@@ -150,11 +174,13 @@ class RatingKNN(Neighborhood, RatingPredictor):
             ratings[has_nothing], sources[has_nothing] = self._overall[0], 2
         return Estimates(ratings, counts, sources)
 
-    def _terms(self, asked: QueryBatch, item: int) -> list[Reason]:
+    def _terms(self, queries: QueryBatch, item: int) -> list[Reason]:
         pair = np.zeros(1, np.int64), np.array([item])
-        queries, targets, raters = self._oriented(asked, *pair)
-        voters, shares = averaging.shares(self._near(asked, queries), *raters.row(targets[0]), self.k or ALL)
-        shares *= self._user_levels(asked.history).units[0] * self._item_levels.units[item]
+        rows, targets, raters = self._oriented(queries, *pair)
+        voters, shares = averaging.shares(
+            self._neighbors(queries, rows, self.threads), *raters.row(targets[0]), self.k or ALL
+        )
+        shares *= self._user_levels(queries.history).units[0] * self._item_levels.units[item]
         ids = self._compared.rows.user_ids.at(voters)
         terms = [Reason(id, share, self.by) for id, share in zip(ids, shares.tolist(), strict=True)]
         if self.center is None and terms:
@@ -162,7 +188,9 @@ class RatingKNN(Neighborhood, RatingPredictor):
         return [
             *terms,
             Reason(
-                None, self._estimates(asked, *pair).ratings.item() - float(shares.sum()), self._sources[1]
+                None,
+                self._estimates(queries, *pair, self.threads).ratings.item() - float(shares.sum()),
+                self._sources[1],
             ),
         ]
 

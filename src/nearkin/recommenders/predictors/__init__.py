@@ -1,0 +1,1 @@
+"""Recommenders that predict a rating, and rank items by it."""
