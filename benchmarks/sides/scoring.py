@@ -21,7 +21,7 @@ def listed(name):
 
 def ours(data, threads, as_arrays=False):
     from nearkin.evaluation import Truth, score_lists
-    from nearkin.evaluation.measures import lists_of
+    from nearkin.evaluation.lists import lists_of
 
     train, test, lists = data
     truth = Truth(train, test)

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import nearkin as nk
@@ -31,23 +32,49 @@ def files(tmp_path, monkeypatch):
         ("ratings.csv", lambda: nk.split(nk.read("ratings.csv"), "time")),
         ("ratings.csv --time-column none --seed 2", lambda: nk.split(nk.read("ratings.csv"), seed=2)),
         ("ratings.csv --split last --test-size 2", lambda: nk.split(nk.read("ratings.csv"), "last", 2)),
+        ("ratings.csv --at 2020-09-22", lambda: nk.split(nk.read("ratings.csv"), "time", at="2020-09-22")),
+        ("ratings.csv --split items", lambda: nk.split(nk.read("ratings.csv"), "items")),
         ("train.csv --test test.csv", lambda: (nk.read("train.csv"), nk.read("test.csv"))),
     ],
 )
 def test_figures_are_the_librarys(options, halves, capsys):
     assert main(f"evaluate {options} --model item-knn:k=7 -n 5 --format json".split()) == 0
     rows = {row["model"]: row for row in json.loads(capsys.readouterr().out)}
-    assert set(rows) == {"item-knn:k=7", "popular"}
-    expected = nk.evaluate(nk.ItemKNN(k=7), *halves(), n=5)
+    expected = nk.evaluate(nk.ItemKNN(k=7), *halves(), n=5, seed=2 * ("--seed" in options))
+    assert set(rows) == {"item-knn:k=7", *expected.baselines}
     assert {name: rows["item-knn:k=7"][name] for name in expected} == pytest.approx(dict(expected))
 
 
 def test_table_and_report(capsys, tmp_path):
     assert main(["evaluate", "ratings.csv", "--item-info", "items.csv", "--report", "report.html"]) == 0
-    out, err = capsys.readouterr()
+    out = capsys.readouterr().out
+    assert "inner: " in out.splitlines()[0]
     assert all(word in out for word in ("item-knn", "user-knn", "popular", "nDCG", "better"))
-    assert "Split: time." in err
+    assert "Split: a cut in time, at 2020-09-2" in out
+    assert "Data: ratings.csv" in out
     assert "Film &lt;" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def rows_of(options, capsys):
+    assert main(f"evaluate {options} --format json".split()) == 0
+    out, err = capsys.readouterr()
+    return {row["model"]: row for row in json.loads(out)}, err
+
+
+def test_a_cut_in_time_that_leaves_most_users_cold_gives_way_to_their_latest_ratings(capsys):
+    frame = pd.read_csv("ratings.csv")
+    frame.assign(timestamp=frame.timestamp + 10**6 * frame.user.str[1:].astype(int)).to_csv(
+        "bursts.csv", index=False
+    )
+    rows, err = rows_of("bursts.csv --model item-knn", capsys)
+    assert "Split: each user's latest events" in err
+    assert rows["item-knn"]["cold_users"] == 0
+
+
+def test_held_out_users_show_half_of_their_ratings(capsys):
+    rows, _ = rows_of("ratings.csv --split users --model item-knn", capsys)
+    halves = nk.split(nk.read("ratings.csv"), "users")
+    assert rows["item-knn"]["ndcg"] == nk.evaluate("item-knn", *halves, given=0.5)["ndcg"]
 
 
 def test_only_predictions(capsys):
@@ -68,6 +95,9 @@ def test_only_predictions(capsys):
         ("--test ratings.csv", "also in the training data"),
         ("--model itme-knn", "item-knn"),
         ("--like 6", "high enough"),
+        ("--split random --at 2020-09-22", "--at is the moment of a cut in time"),
+        ("--split last --folds 2", "cannot make --folds"),
+        ("--no-lists --seen allow", "--seen applies to lists"),
     ],
 )
 def test_errors_leave_files_alone(options, message, capsys, tmp_path):

@@ -54,6 +54,44 @@ def test_verdicts(comparison):
         comparison["knn"].versus(nk.evaluate("popular", TRAIN, TEST, n=3))
 
 
+def test_the_summary_opens_with_the_winner_and_both_gains():
+    lists = nk.ItemKNN().fit(TRAIN).recommend_all(n=3)
+    found = nk.compare({"short": lists, "knn": "item-knn"}, TRAIN, TEST, fill=False)
+    headline, runner_up, baseline, *rest = found.summary("tastes.csv")
+    assert headline == f"Winner: knn, with nDCG@10 {found['knn']['ndcg']:.4f}."
+    assert f"runner-up, short: better, {found['knn']['ndcg'] - found['short']['ndcg']:+.4f}" in runner_up
+    assert f"baseline, popular: better, {found['knn']['ndcg'] - found['popular']['ndcg']:+.4f}" in baseline
+    assert [line.split(":")[0] for line in rest] == ["Split", "Data", "Judged", "Cold users"]
+    assert "tastes.csv" in rest[1]
+
+
+def test_models_that_cannot_be_told_apart_have_no_winner():
+    found = nk.compare({"one": "item-knn:k=50", "other": "item-knn:k=60"}, TRAIN, TEST)
+    assert found.summary()[0].startswith("No clear winner: one leads")
+    assert found.to_arrow()["versus_best"].to_pylist() == ["best", "too close to call", "worse"]
+
+
+def test_predictors_are_compared_by_their_errors():
+    found = nk.compare({"biases": "baseline", "near": "rating-knn:metric=cosine"}, TRAIN, TEST, lists=False)
+    assert (found.winner, found.lead.verdict) == ("near", "better")
+    assert found.lead.mean == pytest.approx(found["near"]["rmse"] - found["biases"]["rmse"])
+
+
+@pytest.mark.parametrize("fill", [True, False])
+def test_lists_made_elsewhere_are_judged_as_a_models_are(fill):
+    """They hold seen items, are short, and leave out the cold users."""
+    train = {user: range(user % 5, user % 5 + 3) for user in range(20)} | {"loner": [8, 9]}
+    test = {user: [user % 5 + 3, 9] for user in range(30)}
+    model = nk.ItemKNN(k=2).fit(train)
+    theirs = {
+        user: [*train[user], *(one.id for one in model.recommend(user, fill=False))] for user in range(20)
+    }
+    found = nk.compare({"ours": model, "theirs": theirs}, train, test, n=6, fill=fill)
+    assert found["theirs"]["cold_users"] == pytest.approx(1 / 3)
+    assert all(found["theirs"].lists.of(row) == found["ours"].lists.of(row) for row in range(30))
+    assert found["theirs"] == found["ours"]
+
+
 def test_cold_users_count_and_halves_may_have_other_ids():
     train = {1: [10, 20], 2: [10, 20, 30], 3: [10]}
     result = nk.evaluate(nk.ItemKNN(), train, {"1": ["30", "unseen"], "newcomer": ["10"]}, n=1)
@@ -101,6 +139,9 @@ def test_another_model_called_popular_does_not_replace_the_baseline():
         (lambda: nk.evaluate("popular", TRAIN, TEST, n=0), "n must be"),
         (lambda: nk.evaluate("popular", TRAIN, {}), "no ratings to test"),
         (lambda: nk.evaluate("popular", TRAIN, TEST, lists=False), "must predict ratings"),
+        (lambda: nk.evaluate("baseline", TRAIN, TEST, lists=False, seen="allow"), "seen= applies to lists"),
+        (lambda: nk.evaluate("baseline", TRAIN, TEST, lists=False, like=4), "like= applies to lists"),
+        (lambda: nk.evaluate("popular", TRAIN, TEST, fill="no"), "fill must be"),
         (lambda: nk.compare([nk.Popular()], TRAIN, TEST), "mapping of names"),
     ],
 )
@@ -114,7 +155,7 @@ def test_the_table_holds_the_figures(comparison):
     lists = nk.Popular().fit(TRAIN).recommend_all(n=10)
     assert rows["popular"]["ndcg"] == score_lists(lists, Truth(TRAIN, TEST))["ndcg"]
     assert (rows["knn"]["ndcg_low"], rows["knn"]["ndcg_high"]) == comparison["knn"].intervals["ndcg"]
-    assert (rows["knn"]["rmse"], rows["popular"]["versus_popular"]) == (None, "baseline")
+    assert (rows["knn"]["rmse"], rows["popular"]["versus_baseline"]) == (None, "baseline")
     json.dumps(rows, allow_nan=False)
 
 
@@ -136,7 +177,20 @@ def test_the_report_is_self_contained_and_keeps_titles_as_text(comparison, tmp_p
     title = '<script>alert("é")</script> & <img src=x>'
     comparison.save_report(tmp_path / "r.html", nk.Features({item: {"title": title} for item in range(40)}))
     page = Page((tmp_path / "r.html").read_text(encoding="utf-8"))
-    assert page.tags.count("svg") == 3
+    assert page.tags.count("svg") == 2
     assert not {"script", "img", "i", "link"} & set(page.tags)
     assert all(link.startswith("#") for link in page.links)
-    assert {title, "<i>$x^$ 日本</i>", f"{comparison['knn']['ndcg']:.4f}"} <= set(page.texts)
+    texts = [text.strip() for text in page.texts]
+    assert {title, "<i>$x^$ 日本</i>", f"{comparison['knn']['ndcg']:.4f}"} <= set(texts)
+    assert texts.index(comparison.summary()[0]) < texts.index("knn")
+
+
+def test_results_show_in_a_notebook_and_go_to_data_frames(comparison):
+    page = Page(comparison._repr_html_())
+    assert "i" not in page.tags
+    assert {comparison.summary()[0], "<i>$x^$ 日本</i>"} <= set(page.texts)
+    assert f"{comparison['knn']['recall']:.4f}" in Page(comparison["knn"]._repr_html_()).texts
+    assert (
+        list(comparison.to_pandas()["model"]) == comparison.to_polars()["model"].to_list() == list(comparison)
+    )
+    assert comparison["knn"].to_pandas().set_index("measure")["value"].to_dict() == dict(comparison["knn"])

@@ -2,14 +2,16 @@ import math
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 import pytrec_eval
 
 import nearkin as nk
+from nearkin.core.ids import Ids
 from nearkin.evaluation import Lists, Truth, score_lists
-from nearkin.evaluation.intervals import interval_of, paired, resampled_means
-from nearkin.evaluation.measures import lists_of
+from nearkin.evaluation.intervals import UserTotals, interval_of, paired
+from nearkin.evaluation.lists import lists_of
 from nearkin.evaluation.variety import variety
 
 ELSEWHERE = {"other": ["z"]}
@@ -44,7 +46,7 @@ def test_a_repeated_item_hits_once():
 
 
 def test_an_item_outside_the_test_is_no_hit():
-    assert scored({"p": ["unheard of"]}, {"p": ["a"]}, 3)["recall"] == 0
+    assert scored({"p": ["unheard of", "z"]}, {"p": ["a"]}, 3)["recall"] == 0
 
 
 def test_a_disliked_item_is_no_hit_on_the_scale_of_the_training_half():
@@ -114,14 +116,34 @@ def test_every_form_of_lists_scores_alike():
         for rank, item in enumerate(items, 1)
     ]
     table = pa.Table.from_pylist(entries[::-1])
-    for form in (table, table.to_pandas(), lists_of(table, truth, 99)):
+    frame = table.to_pandas().rename(columns={"user": "user_id", "item": "item_id"})
+    pairs = {user: [(item, 1 / rank) for rank, item in enumerate(items, 1)] for user, items in lists.items()}
+    for form in (
+        table,
+        frame,
+        frame.assign(score=-frame["rank"]).drop(columns="rank"),
+        frame[::-1].drop(columns="rank"),
+        pd.Series(lists),
+        pairs,
+        {user: [nk.Recommendation(*pair, "mine") for pair in some] for user, some in pairs.items()},
+        {user: dict(some[::-1]) for user, some in pairs.items()},
+        {user: np.array(items) for user, items in lists.items()},
+        lists_of(table, truth, 99),
+    ):
         assert score_lists(form, truth, 5) == score_lists(lists, truth, 5)
 
 
 @pytest.mark.parametrize(
     ("lists", "message"),
     [
-        (pa.table({"user": ["p"], "item": ["a"]}), "columns user, rank and item"),
+        (pa.table({"user": ["p"], "thing": ["a"]}), "holds the items"),
+        ({"p": [17, 3]}, "No item of the lists is in the data"),
+        ({0: ["a"]}, "No user of the lists is in the data"),
+        ({"p": "abc"}, "needs a list of items"),
+        ({"p": {"a", "z"}}, "best first"),
+        ([["a"]], "a mapping from user to items"),
+        (pa.table({"user": ["p", "p"], "item": ["a", "z"], "score": [1, None]}), "a number in every row"),
+        (Lists(np.ones((1, 1), int), nk.Ratings(ELSEWHERE).item_ids), "places in item_ids"),
         (pa.table({"user": ["p"], "rank": [0], "item": ["a"]}), "start at 1"),
         (pa.table({"user": ["p"], "rank": [1.5], "item": ["a"]}), "whole numbers"),
         (pa.table({"user": ["p", "p"], "rank": [1, 1], "item": ["a", "b"]}), "same rank"),
@@ -145,30 +167,42 @@ def test_variety_matches_plain_formulas():
         return 1 - len(fans[a] & fans[b]) / math.sqrt(len(fans[a]) * len(fans[b]) or 1)
 
     pairs = [[distance(*pair) for pair in combinations(items, 2)] for items in lists.values()]
-    assert variety(lists_of(lists, truth, 20), truth, 0) == pytest.approx(
+    assert variety(lists_of(lists, truth, 20), truth) == pytest.approx(
         {
             "coverage": 1,
             "novelty": np.mean([-math.log2(max(len(fans[item]), 1) / 60) for item in listed]),
             "diversity": np.mean([np.mean(distances) for distances in pairs if distances]),
         }
     )
-    assert (
-        variety(lists_of(lists, truth, 1), truth, 0)["coverage"] == len({a for a, *_ in lists.values()}) / 30
-    )
+    assert variety(lists_of(lists, truth, 1), truth)["coverage"] == len({a for a, *_ in lists.values()}) / 30
 
 
-def test_the_interval_is_that_of_the_normal_approximation():
-    values = np.random.default_rng(0).random(900)
-    low, high = interval_of(resampled_means(values[None], 0)[0])
+def totals(values, counts=None):
+    return UserTotals(Ids.counting(len(values)), values, np.ones(len(values)) if counts is None else counts)
+
+
+@pytest.mark.parametrize("count", [900, 40_000])
+def test_the_interval_is_that_of_the_normal_approximation(count):
+    values = np.sort(np.random.default_rng(0).random(count))
+    low, high = interval_of(totals(values).resampled(0))
     assert low < values.mean() < high
-    assert high - low == pytest.approx(2 * 1.96 * values.std() / 30, rel=0.1)
+    assert high - low == pytest.approx(2 * 1.96 * values.std() / count**0.5, rel=0.1)
+
+
+def test_more_cases_of_the_same_users_do_not_narrow_the_interval():
+    values = np.random.default_rng(0).random(100)
+    assert totals(50 * values, np.full(100, 50)).resampled(0) == pytest.approx(totals(values).resampled(0))
 
 
 def test_verdicts_are_paired():
+    def verdict(ours, theirs, **options):
+        return paired(totals(ours), totals(theirs), 0, **options).verdict
+
     random = np.random.default_rng(0)
     scores, noise = random.random(100), random.normal(0, 0.1, 100)
-    assert paired(scores + 0.001, scores, 0).verdict == "better"
-    assert paired(scores - 0.001, scores, 0).verdict == "worse"
-    assert paired(scores + noise - noise.mean() + 0.001, scores, 0).verdict == "too close to call"
-    assert paired(scores, scores, 0) == (0, 0, 0, "too close to call")
-    assert paired(np.ones(3), np.zeros(3), 0).verdict == "too close to call"
+    assert verdict(scores + 0.001, scores) == "better"
+    assert verdict(scores - 0.001, scores) == "worse"
+    assert verdict(scores - 0.001, scores, lower_is_better=True) == "better"
+    assert verdict(scores + noise - noise.mean() + 0.001, scores) == "too close to call"
+    assert paired(totals(scores), totals(scores), 0) == (0, 0, 0, "too close to call")
+    assert verdict(np.ones(3), np.zeros(3)) == "too close to call"

@@ -1,13 +1,12 @@
 import json
-import math
 
 import numpy as np
 import pytest
 
 import nearkin as nk
 from nearkin.cli import main
-from nearkin.core import memory
-from nearkin.evaluation.tuning import candidates
+from nearkin.evaluation import Truth
+from nearkin.evaluation.tuning import families
 from nearkin.evaluation.tuning.validation import validation_split
 from nearkin.recommenders import by_name
 
@@ -27,7 +26,7 @@ def ratings():
 
 @pytest.fixture(scope="module")
 def found(ratings):
-    return nk.tune(ratings, n=5, trials=16, seed=1)
+    return nk.tune(ratings, n=5, trials=24, seed=1)
 
 
 def scores(tuning):
@@ -35,26 +34,14 @@ def scores(tuning):
 
 
 def test_each_score_is_what_evaluate_gives_on_the_validation_split(ratings, found):
-    halves = validation_split(ratings, "random", 1)
+    halves = validation_split(ratings, None, 1)[:2]
     for model, score in scores(found):
         assert nk.evaluate(model, *halves, n=5)["ndcg"] == score, model
 
 
-def test_the_winner_is_unfitted_and_leads_every_family_and_the_defaults(found):
-    assert not found.best.is_fitted
-    assert found.best.settings == by_name(found.leaderboard[0].model).settings
-    ranked = [score for _, score in scores(found)]
-    assert ranked == sorted(ranked, reverse=True)
-    assert ranked[0] > dict(scores(found))["popular"]
-    tried = " ".join(model for model, _ in scores(found))
-    assert all(part in tried for part in ("user-knn", "ease", "rp3beta", "degree_weighted", "tfidf"))
-    assert "second_hop" in tried
-    assert "item-knn" in dict(scores(found))
-
-
 def test_a_seed_repeats_the_search_and_nothing_is_printed(ratings, found, capfd):
-    assert scores(nk.tune(ratings, n=5, trials=16, seed=1, threads=1)) == scores(found)
-    assert scores(nk.tune(ratings, n=5, trials=16, seed=2)) != scores(found)
+    assert scores(nk.tune(ratings, n=5, trials=24, seed=1, threads=1)) == scores(found)
+    assert scores(nk.tune(ratings, n=5, trials=24, seed=2)) != scores(found)
     assert capfd.readouterr() == ("", "")
 
 
@@ -67,21 +54,20 @@ def test_tuning_for_rmse_ranks_the_lowest_first(ratings):
     found = nk.tune(ratings, measure="rmse", trials=6)
     errors = [score for _, score in scores(found)]
     assert errors == sorted(errors)
-    halves = validation_split(ratings, "random", 0)
+    halves = validation_split(ratings, None, 0)[:2]
     assert nk.evaluate(found.best, *halves, lists=False)["rmse"] == errors[0]
 
 
-def test_a_model_that_does_not_fit_in_memory_is_passed_over(ratings):
-    with memory.capped("1MB"):
-        found = nk.tune(ratings, trials=10)
-    assert len(found.leaderboard) == 9
-    assert not any(model.startswith("ease") or math.isnan(score) for model, score in scores(found))
+def test_a_model_that_does_not_fit_in_memory_is_passed_over():
+    wide = {user: range(user, 3000, 40) for user in range(80)}
+    found = nk.tune(wide, models=["ease", "popular"], memory="10MB")
+    assert [trial.model for trial in found.leaderboard] == ["popular"]
 
 
 def test_the_first_guess_is_the_default_model_spelled_out(ratings):
-    shape = candidates.Shape(ratings, nk.Popular().fit(ratings).feedback)
-    metric = nk.metrics.degree_weighted(**candidates.DENSE_WEIGHTS)
-    spelled = nk.ItemKNN(metric=metric, normalize=shape.interests, shrink=candidates.ITEM_SHRINK).fit(ratings)
+    normalize = families.without_dislikes(Truth(ratings, {"new": [0]}))
+    metric = nk.metrics.degree_weighted(**families.DENSE_WEIGHTS)
+    spelled = nk.ItemKNN(metric=metric, normalize=normalize, shrink=families.ITEM_SHRINK).fit(ratings)
     assert spelled.recommend_all() == nk.ItemKNN().fit(ratings).recommend_all()
 
 
@@ -100,6 +86,10 @@ def test_a_pruned_model_equals_a_fit(ratings, keep):
         ({"measure": "fun"}, "measure must"),
         ({"trials": 0}, "trials must"),
         ({"measure": "rmse"}, "only clicks"),
+        ({"models": "ease"}, "takes a list"),
+        ({"models": []}, "needs a model"),
+        ({"models": ["ease", "hybrid"]}, "two or more"),
+        ({"patience": 0}, "patience must"),
     ],
 )
 def test_bad_calls(options, message):
@@ -116,7 +106,7 @@ def test_the_kind_of_feedback_decides_what_is_a_hit(ratings):
 def test_the_command_saves_the_winner_refitted(ratings, found, tmp_path, capsys):
     lines = "".join(f"{user},{item},{stars}\n" for user in ratings for item, stars in ratings[user].items())
     (source := tmp_path / "ratings.csv").write_text("user,item,rating\n" + lines)
-    options = "-n 5 --trials 16 --seed 1 --format json"
+    options = "-n 5 --trials 24 --seed 1 --format json"
     assert main(["tune", str(source), "-o", str(tmp_path / "best"), *options.split()]) == 0
     assert [(row["model"], row["ndcg"]) for row in json.loads(capsys.readouterr().out)] == scores(found)
     assert nk.load(tmp_path / "best").recommend(0) == found.best.fit(ratings).recommend(0)
@@ -124,4 +114,48 @@ def test_the_command_saves_the_winner_refitted(ratings, found, tmp_path, capsys)
 
 def test_a_small_budget_reaches_the_second_hop():
     ratings = {user: range(user % 7, 30, 2 + user % 3) for user in range(40)}
-    assert any("second_hop" in trial.model for trial in nk.tune(ratings, trials=8).leaderboard)
+    assert any(
+        "second_hop" in trial.model for trial in nk.tune(ratings, models=["item-knn"], trials=8).leaderboard
+    )
+
+
+def test_a_setting_that_the_caller_changed_stays_and_the_rest_are_searched(ratings):
+    found = nk.tune(ratings, models=[nk.ItemKNN(k=7), "user-knn:shrink=2"], trials=12)
+    models = [by_name(trial.model) for trial in found.leaderboard]
+    assert {(model.name, model.k if model.name == "item-knn" else model.shrink) for model in models} == {
+        ("item-knn", 7),
+        ("user-knn", 2),
+    }
+    assert len({model.metric for model in models}) > 3
+
+
+def test_a_model_of_ones_own_can_win(ratings):
+    class Oracle(nk.Recommender):
+        def score(self, user, history):
+            return {item: 1.0 for item in ratings[user] if ratings[user][item] > 3}
+
+    assert isinstance(nk.tune(ratings, models=[Oracle(), "popular"]).best, Oracle)
+
+
+def test_the_search_stops_when_nothing_improves():
+    solved = {user: range(user % 2, 20, 2) for user in range(30)}
+    found = nk.tune(solved, models=["ease"], trials=500, patience=4)
+    assert len(found.leaderboard) == 6
+    assert "nothing more improved" in found.summary[-1]
+    assert len(nk.tune(solved, models=["ease"], trials=12, patience=None).leaderboard) == 12
+
+
+def test_a_table_of_items_lets_new_items_be_found(ratings):
+    item_info = {item: {"genre": f"g{item % 3}"} for item in range(45)}
+    found = nk.tune(ratings, split="items", item_info=item_info, trials=8)
+    assert "content-knn" in found.leaderboard[0].model
+    assert found.leaderboard[0].score > dict(scores(found))["item-knn"] == 0
+
+
+def test_the_leaderboard_shows_in_a_notebook_and_goes_to_data_frames(found):
+    assert "Winner: " in found._repr_html_()
+    assert (
+        list(found.to_pandas()["ndcg"])
+        == found.to_polars()["ndcg"].to_list()
+        == [one[1] for one in scores(found)]
+    )

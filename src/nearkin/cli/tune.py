@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from nearkin.cli.choices import Count, Feedback, Scheduler, Threads, client_of
+from nearkin.cli.choices import Budget, Count, Feedback, Scheduler, Threads, client_of
 from nearkin.cli.console import say
-from nearkin.cli.evaluate import Like, Seed, Split
+from nearkin.cli.evaluate import Goal, Like, Seed, Seen, Split
 from nearkin.cli.options import Info, Source
 from nearkin.cli.output import ModelOutput, Output
 from nearkin.core.errors import import_extra
@@ -18,16 +18,28 @@ def tune(
     source: Source,
     tables: Info,
     saved: ModelOutput,
+    model: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME", help="Search this model, and keep the settings that it names. Can be repeated."
+        ),
+    ] = None,
     n: Count = 10,
     measure: Annotated[
         Literal["ndcg", "recall", "precision", "map", "mrr", "hit_rate", "rmse", "mae"],
         Option(help="What the winner is best at."),
     ] = "ndcg",
-    trials: Annotated[int | None, Option(min=1, metavar="N", help="How many models to try.")] = None,
+    seen: Seen = "exclude",
+    goal: Goal = None,
+    split: Split = None,
+    trials: Annotated[int | None, Option(min=1, metavar="N", help="The most models to try.")] = None,
     seconds: Annotated[
         float | None, Option(min=0, metavar="X", help="Start no trial after so long. By default 280.")
     ] = None,
-    split: Split = None,
+    patience: Annotated[
+        int,
+        Option(min=1, metavar="N", help="Give up a group of settings after so many trials without a gain."),
+    ] = 12,
     like: Like = None,
     feedback: Feedback = None,
     seed: Seed = 0,
@@ -35,31 +47,43 @@ def tune(
         Literal["table", "csv", "json"], Option(help="Of the leaderboard. A table shows the top ten.")
     ] = "table",
     threads: Threads = None,
+    memory: Budget = None,
     scheduler: Scheduler = None,
 ) -> None:
-    """Find the best recommender for these ratings, and save it fitted on all of them."""
+    """Find the best recommender for this data, and save it fitted on all of it."""
     from nearkin import evaluation
-    from nearkin.evaluation.tuning.validation import usual_split
+    from nearkin.core.resources import Resources
+    from nearkin.data.ratings import Ratings
+    from nearkin.recommenders.model import Data
 
     import_extra("optuna", "tune")
-    ratings, items, users = source.read(), tables.items, tables.users
-    split = split or usual_split(ratings, seed)
-    say(f"Split: {split}.")
+    ratings, items, users = Ratings(source.read(), feedback=feedback), tables.items, tables.users
     with client_of(scheduler) as client:
         found = evaluation.tune(
             ratings,
             n,
+            models=model or None,
             measure=measure,
+            seen=seen,
+            goal=goal,
+            split=split,
             trials=trials,
             seconds=seconds,
+            patience=patience,
             seed=seed,
-            split=split,
             like=like,
-            feedback=feedback,
+            item_info=items,
+            user_info=users,
             threads=threads,
+            memory=memory,
             client=client,
         )
     # Saved first, so that a reader who leaves early, such as head, does not cost the search.
-    found.best.fit(ratings, items, users, feedback=feedback).save(saved.output_file)
+    winner = found.best.trained_on(Data(ratings, items, users, None), Resources.of(threads, memory))
+    winner.save(saved.output_file)
+    for sentence in found.summary:
+        say(sentence)
     Output(format).write(found.to_arrow()[: _SHOWN if format == "table" else None])
-    say(f"Saved {found.leaderboard[0].model}, fitted on all the ratings, in {saved.output_file}.")
+    say(f"Saved the winner, fitted on all the data, in {saved.output_file}.")
+    if seen != winner.default_seen:
+        say(f"It was tuned for --seen {seen}, so ask for its lists with that.")

@@ -1,13 +1,15 @@
 """Splits, measures, comparisons of recommenders, tuning, and the report."""
 
+from nearkin.evaluation.comparison import Comparison, pool
 from nearkin.evaluation.intervals import Difference
-from nearkin.evaluation.measures import Lists, Scores, score_lists
-from nearkin.evaluation.results import Comparison, Evaluation
+from nearkin.evaluation.lists import Lists
+from nearkin.evaluation.measures import Scores, score_lists
+from nearkin.evaluation.results import Evaluation
 from nearkin.evaluation.running import compare, evaluate
 from nearkin.evaluation.splits import k_fold, split
 from nearkin.evaluation.truth import Truth
-from nearkin.evaluation.tuning.search import Tuning, tune
-from nearkin.evaluation.tuning.validation import Trial
+from nearkin.evaluation.tuning.results import Trial, Tuning
+from nearkin.evaluation.tuning.tune import tune
 
 __all__ = [
     "Comparison",
@@ -21,6 +23,7 @@ __all__ = [
     "compare",
     "evaluate",
     "k_fold",
+    "pool",
     "score_lists",
     "split",
     "tune",

@@ -1,138 +1,149 @@
-"""What `evaluate` and `compare` give."""
+"""`Evaluation`: how one model did, with its intervals and its gain over the baselines."""
 
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
-from nearkin.core.errors import InputError, check_choice
-from nearkin.evaluation.intervals import Difference, Interval, paired
-from nearkin.evaluation.measures import ACCURACY, Lists, Scores
+from nearkin.core.display import html_table
+from nearkin.core.errors import InputError, Option, check_choice
+from nearkin.data.results import Tabular
+from nearkin.evaluation.intervals import Difference, Interval, Verdict, interval_of, paired
+from nearkin.evaluation.lists import Lists
+from nearkin.evaluation.measures import ERRORS, Measure, Scores, label_of
 from nearkin.evaluation.truth import Truth
-from nearkin.recommenders.recommender import features_from
 
-LABELS = {"ndcg": "nDCG", "map": "MAP", "mrr": "MRR", "hit_rate": "hit rate", "rmse": "RMSE", "mae": "MAE"}
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Scores):
-    """One model's measures by name: precision, recall, ndcg, map, mrr, hit_rate, coverage, novelty,
-    diversity and cold_users, and rmse and mae if it predicts ratings."""
+class Evaluation(Scores, Tabular):
+    """One model's measures: a read-only mapping from each name to its value.
 
-    intervals: Mapping[str, Interval]
-    """For the measures of accuracy, RMSE and MAE."""
-    truth: Truth
+    The names are precision, recall, ndcg, map, mrr, hit_rate, coverage, novelty, diversity and
+    cold_users, and also rmse and mae if the model predicts ratings.
+
+    Attributes
+    ----------
+    truths : tuple of Truth
+        The split that it was measured on; several after `pool`.
+    n : int
+        The length of the lists.
+    lists : Lists or None
+        The lists that were judged, on the last split.
+    baselines : mapping of str to Scores
+        How `Popular` did on the same users and, where the data has times, `Trending`.
+    """
+
+    truths: tuple[Truth, ...]
     n: int
-    seed: int
     lists: Lists | None
-    popular: Scores | None
-    """How `Popular` did on the same users."""
+    baselines: Mapping[str, Scores]
 
-    def versus(self, other: "Evaluation | None" = None, measure: str = "ndcg") -> Difference:
-        """The paired difference from another evaluation on the same split; by default from `Popular`."""
-        check_choice("measure", measure, ACCURACY)
-        theirs = self.popular if other is None else other
-        if theirs is None or not self.per_user or not theirs.per_user:
-            raise InputError("Only lists can be compared, and this evaluation was made with lists=False.")
-        if other is not None and not self._is_comparable(other):
-            raise InputError("A paired comparison needs the same test data, the same like and the same n.")
-        return paired(self.per_user[measure], theirs.per_user[measure], self.seed)
+    @property
+    def truth(self) -> Truth:
+        """The split that it was measured on, or the last of several."""
+        return self.truths[-1]
 
     @cached_property
-    def versus_popular(self) -> Difference:
-        """The gain in nDCG over `Popular`."""
+    def intervals(self) -> dict[str, Interval]:
+        """The 95% interval of each measure of accuracy, and of RMSE and MAE."""
+        return {name: interval_of(each.resampled(self.truth.seed)) for name, each in self.totals.items()}
+
+    @property
+    def baseline(self) -> str | None:
+        """The name of the baseline with the higher nDCG. None where no lists were judged."""
+        return max(self.baselines, key=lambda name: self.baselines[name]["ndcg"], default=None)
+
+    @property
+    def versus_baseline(self) -> Difference:
+        """The gain in nDCG over the better baseline."""
         return self.versus()
 
     @property
-    def verdict(self) -> str:
-        """Against `Popular` by nDCG: "better", "worse" or "too close to call"."""
-        return self.versus_popular.verdict
-
-    def _is_comparable(self, other: "Evaluation") -> bool:
-        return (self.n, self.truth.like, self.truth.test) == (other.n, other.truth.like, other.truth.test)
-
-
-@dataclass(frozen=True, eq=False)
-class Comparison(Mapping[str, Evaluation]):
-    """Each model's `Evaluation` on one split, by name, best first."""
-
-    evaluations: Mapping[str, Evaluation]
-    truth: Truth
-    n: int
-    baseline: str | None
-    """The name of the `Popular` that the others are held against."""
-
-    def __getitem__(self, name: str) -> Evaluation:
-        return self.evaluations[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.evaluations)
-
-    def __len__(self) -> int:
-        return len(self.evaluations)
-
-    def __repr__(self) -> str:
-        rows = self.cells()
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    def versus_popular(self) -> Difference:
+        """The gain in nDCG over `Popular`."""
+        return self._paired(self._baseline_scores("popular"), "ndcg")
 
     @property
-    def measures(self) -> list[str]:
-        """The measures that any model has. The share of cold users is the same for all, so is not one."""
-        found = dict.fromkeys(measure for evaluation in self.values() for measure in evaluation)
-        return [measure for measure in found if measure != "cold_users"]
+    def verdict(self) -> Verdict:
+        """Against the better baseline, by nDCG: "better", "worse" or "too close to call"."""
+        return self.versus_baseline.verdict
 
-    def verdict(self, name: str) -> str:
-        return "baseline" if name == self.baseline else self[name].verdict
+    def versus(self, other: "Evaluation | None" = None, measure: Measure = "ndcg") -> Difference:
+        """Compare this model with another, user by user.
 
-    def cells(self, measures: list[str] | None = None) -> list[list[str]]:
-        """The table as text for people, with its header. nDCG comes with its interval."""
-        columns = {"model": list(self)}
-        for measure in measures or self.measures:
-            figures = [one.get(measure) for one in self.values()]
-            digits = 2 if measure == "novelty" else 4
-            texts = [
-                "" if figure is None or figure != figure else f"{figure:.{digits}f}" for figure in figures
-            ]
-            columns[LABELS.get(measure, measure)] = texts
-            if measure == "ndcg":
-                columns["95% interval"] = [
-                    "{:.4f}-{:.4f}".format(*one.intervals[measure]) for one in self.values()
-                ]
-                columns["vs popular"] = [self.verdict(name) for name in self]
-        return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+        Parameters
+        ----------
+        other : Evaluation, optional
+            One that was made on the same split with the same options. By default, the better baseline.
+        measure : str, default "ndcg"
+            A measure of accuracy, "rmse" or "mae".
 
-    def describe(self) -> str:
-        """A sentence or two on what was measured."""
-        truth = self.truth
-        sizes = f"Trained on {truth.train.n_ratings:,} ratings and tested on {truth.test.n_ratings:,}."
-        cold = f"{next(iter(self.values()))['cold_users']:.1%} of the users are cold (no training ratings)."
-        if self.baseline is None:
-            return f"{sizes} {cold}"
-        hit = "test item" if truth.like is None else f"test item rated {truth.like:g} or more"
-        return f"{sizes} Top {self.n} lists of the {len(truth.user_ids):,} users who have a {hit}. {cold}"
+        Returns
+        -------
+        Difference
+            This model's measure minus the other's, with its interval and the verdict.
+        """
+        if other is None:
+            return self._paired(self._baseline_scores(self.baseline), measure)
+        if not isinstance(other, Evaluation) or self._terms != other._terms:
+            raise InputError("A paired comparison needs an evaluation with the same test data and options.")
+        return self._paired(other, measure)
 
-    def to_arrow(self) -> Any:
-        """A row for each model: its measures, the ends of their intervals, and the verdict."""
+    def to_arrow(self) -> "pa.Table":
+        """Return an Arrow table with a row for each measure: measure, value, low and high."""
         import pyarrow as pa
 
-        columns: dict[str, list[Any]] = {"model": list(self)}
-        for measure in [*self.measures, "cold_users"]:
-            figures = [one.get(measure) for one in self.values()]
-            columns[measure] = [figure if figure == figure else None for figure in figures]
-            if any(intervals := [one.intervals.get(measure) for one in self.values()]):
-                columns[f"{measure}_low"] = [ends and ends.low for ends in intervals]
-                columns[f"{measure}_high"] = [ends and ends.high for ends in intervals]
-        if self.baseline is not None:
-            columns["versus_popular"] = [self.verdict(name) for name in self]
-        return pa.table(columns)
+        lows, highs = zip(*(self.intervals.get(name, (None, None)) for name in self), strict=True)
+        values = [value if value == value else None for value in self.values()]
+        return pa.table({"measure": list(self), "value": values, "low": lows, "high": highs})
 
-    def save_report(self, path: str | os.PathLike[str], item_info: Any = None) -> None:
-        """Write one self-contained HTML page with plots and sample lists. `item_info` gives the titles."""
-        from nearkin.evaluation.report.page import page
-        from nearkin.storage.atomic import replacing
+    def text_of(self, measure: str) -> str:
+        """A measure's value for people to read; "" if this model has none."""
+        value = self.get(measure, float("nan"))
+        return "" if value != value else f"{value:.{2 if measure == 'novelty' else 4}f}"
 
-        text = page(self, features_from(item_info))
-        with replacing(path) as temporary:
-            temporary.write_text(text, encoding="utf-8")
+    def interval_text(self, measure: str) -> str:
+        """A measure's interval for people to read; "" if it has none."""
+        return "{:.4f}-{:.4f}".format(*self.intervals[measure]) if measure in self.intervals else ""
+
+    def _repr_html_(self) -> str:
+        rows = [[label_of(name), self.text_of(name), self.interval_text(name)] for name in self]
+        gain = f"nDCG against {self.baseline}: {spelled(self.versus_baseline)}." if self.baselines else None
+        return html_table(gain or "Predicted ratings", ["measure", "value", "95% interval"], rows)
+
+    @property
+    def _terms(self) -> list[tuple[object, ...]]:
+        """What two evaluations must share to be compared. The seed matters where it ordered the events."""
+        return [
+            (
+                self.n,
+                one.like,
+                one.seen,
+                one.goal,
+                one.given,
+                len(one.cases.events) and one.seed,
+                one.user_ids,
+                one.test,
+            )
+            for one in self.truths
+        ]
+
+    def _baseline_scores(self, name: str | None) -> Scores:
+        if name is None or name not in self.baselines:
+            raise InputError(
+                "With ", Option("lists", False), " no baseline is measured. Use versus(other, 'rmse')."
+            )
+        return self.baselines[name]
+
+    def _paired(self, other: Scores, measure: str) -> Difference:
+        check_choice("measure", measure, [name for name in self.totals if name in other.totals])
+        return paired(self.totals[measure], other.totals[measure], self.truth.seed, measure in ERRORS)
+
+
+def spelled(difference: Difference) -> str:
+    """A difference for people to read."""
+    mean, low, high, verdict = difference
+    return f"{verdict}, {mean:+.4f} (95% interval {low:+.4f} to {high:+.4f})"

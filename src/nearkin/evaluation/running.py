@@ -1,165 +1,244 @@
-"""Fit recommenders on one half of a split and measure them on the other."""
+"""`evaluate` and `compare`: fit recommenders on one half of a split, and measure them on the other."""
 
-from collections.abc import Callable, Mapping
-from copy import copy
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
-from nearkin import recommenders
-from nearkin.core.arrays import Array
-from nearkin.core.errors import InputError, check_count
+from nearkin.core.errors import InputError, Option, check_choice, check_count
+from nearkin.core.memory import Memory
 from nearkin.core.progress import report
-from nearkin.evaluation.intervals import Interval, interval_of, resampled_means
-from nearkin.evaluation.measures import Lists, Scores, lists_of, score_lists
-from nearkin.evaluation.results import Comparison, Evaluation
-from nearkin.evaluation.truth import Truth, also_in
+from nearkin.core.resources import Resources
+from nearkin.data.feedback import Kind
+from nearkin.evaluation.asking import Fitter, can_predict, lists_from, predictions_from
+from nearkin.evaluation.cases import Goal
+from nearkin.evaluation.comparison import Comparison
+from nearkin.evaluation.defaults import baselines_for
+from nearkin.evaluation.lists import AnyLists, Lists, is_lists, on_equal_terms
+from nearkin.evaluation.lookup import entries_in, items_per_user
+from nearkin.evaluation.measures import Scores, score_lists, score_predictions
+from nearkin.evaluation.results import Evaluation
+from nearkin.evaluation.truth import Truth
 from nearkin.evaluation.variety import variety
-from nearkin.reading.arrow import numpy_of
+from nearkin.ranking.queries import Seen
+from nearkin.recommenders import Recommender, by_name
 
-BASELINE = "popular"
-ERRORS: dict[str, Callable[[Array], float]] = {
-    "rmse": lambda errors: float(np.sqrt(np.mean(errors**2))),
-    "mae": lambda errors: float(np.mean(np.abs(errors))),
-}
+Entrant: TypeAlias = "Recommender | str | AnyLists"
+"""A model, a model written as text, or lists that were made elsewhere."""
 
 
 def evaluate(
-    model: Any,
-    train: Any,
-    test: Any,
+    model: Entrant,
+    train: object,
+    test: object,
     n: int = 10,
     *,
+    seen: Seen = "exclude",
+    goal: Goal = "all",
+    given: float = 0,
     like: float | None = None,
     fill: bool = True,
     lists: bool = True,
     seed: int = 0,
-    item_info: Any = None,
-    user_info: Any = None,
-    feedback: Any = None,
+    item_info: object = None,
+    user_info: object = None,
+    feedback: Kind | None = None,
+    threads: int | None = None,
+    memory: Memory = None,
 ) -> Evaluation:
-    """Measure a recommender, or one named as in "item-knn:k=50", on held-out ratings.
+    """Measure how well a recommender finds held-out items, or predicts held-out ratings.
 
-    If it is unfitted, a copy is fitted on `train` with `item_info`, `user_info` and `feedback`. Top-`n` lists
-    are drawn from the whole catalogue without the user's training items; an unknown user gets popular
-    items, and `fill` tops up short lists with them. `like` is the lowest test rating that is a hit.
-    `lists=False` measures only the errors of predicted ratings. `seed` drives the bootstrap.
+    Parameters
+    ----------
+    model : Recommender, str or lists
+        A recommender, one written as in "item-knn:k=50", or lists in any form that `score_lists` takes.
+        Of an unfitted recommender, a copy is fitted on `train`.
+    train, test : Ratings, or anything that it takes
+        The halves, as `split` gives. Their users and items may differ.
+    n : int, default 10
+        The length of the lists, which are drawn from the whole catalogue.
+    seen : {"exclude", "allow", "only"}, default "exclude"
+        Whether items that a user already had are left out, can be hits too, or are the only hits.
+    goal : {"all", "next-item", "next-basket"}, default "all"
+        What a list has to find: all of a user's test items, or each test event or basket in turn, given
+        those before it.
+    given : int or float, default 0
+        How many of each user's first test events, or what share, the model is shown as history.
+    like : float, optional
+        The lowest test value that is a hit. By default every click and count, and stars above the middle.
+    fill : bool, default True
+        Whether short lists are topped up with popular items. A cold user gets those either way.
+    lists : bool, default True
+        False measures only the errors of predicted ratings.
+    seed : int, default 0
+        For the intervals, and for the order of test events that share a moment.
+    item_info, user_info, feedback, memory : optional
+        As in `Recommender.fit`.
+    threads : int, optional
+        By default, one for each core.
+
+    Returns
+    -------
+    Evaluation
+
+    Examples
+    --------
+    >>> train, test = nk.split({user: range(user % 2, 20, 2) for user in range(30)})
+    >>> result = nk.evaluate(nk.ItemKNN(), train, test, n=5)
+    >>> result["recall"], result.verdict
+    (1.0, 'better')
     """
-    truth, n, seed = Truth(train, test, like, feedback), check_count("n", n), check_count("seed", seed, 0)
-    model = _fitted(_checked(model, lists, truth), truth, item_info, user_info)
-    popular = score_lists(lists_from(_popular(truth), truth, n), truth, n) if lists else None
-    return _measured(model, truth, n, fill, lists, seed, popular)
+    truth = Truth(train, test, like, feedback, seen=seen, goal=goal, given=given, seed=seed)
+    judge = _Judge(truth, n, fill, lists, Fitter.of(item_info, user_info, Resources.of(threads, memory)))
+    return judge.evaluation_of(judge.checked(model))
 
 
 def compare(
-    models: Mapping[str, Any],
-    train: Any,
-    test: Any,
+    models: Mapping[str, Entrant],
+    train: object,
+    test: object,
     n: int = 10,
     *,
+    seen: Seen = "exclude",
+    goal: Goal = "all",
+    given: float = 0,
     like: float | None = None,
     fill: bool = True,
     lists: bool = True,
     seed: int = 0,
-    item_info: Any = None,
-    user_info: Any = None,
-    feedback: Any = None,
+    item_info: object = None,
+    user_info: object = None,
+    feedback: Kind | None = None,
+    threads: int | None = None,
+    memory: Memory = None,
 ) -> Comparison:
-    """`evaluate` for each of {name: model}, best first, with a row for `Popular` as the baseline."""
+    """Evaluate several recommenders on one split, beside the baselines, and name the winner.
+
+    Lists that were made elsewhere are treated as a model's are: `seen` applies to them, short ones are
+    topped up, and cold users who have none get popular items.
+
+    Parameters
+    ----------
+    models : mapping of str to Recommender, str or lists
+        Each under the name to show. `Popular` is added and, where the data has times, `Trending`.
+    train, test, n, seen, goal, given, like, fill, lists, seed
+        As in `evaluate`.
+    item_info, user_info, feedback, threads, memory
+        As in `evaluate`.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> train, test = nk.split({user: range(user % 2, 20, 2) for user in range(30)})
+    >>> comparison = nk.compare({"knn": nk.ItemKNN(), "mine": {0: [2, 4]}}, train, test, n=5)
+    >>> comparison.winner, comparison.lead.verdict
+    ('knn', 'better')
+    """
     if not isinstance(models, Mapping) or not models or not all(isinstance(name, str) for name in models):
         raise InputError("compare takes a mapping of names to models, such as {'knn': ItemKNN()}.")
-    truth, n, seed = Truth(train, test, like, feedback), check_count("n", n), check_count("seed", seed, 0)
-    models = {name: _checked(model, lists, truth) for name, model in models.items()}
-    popular = _measured(_popular(truth), truth, n, True, True, seed, None) if lists else None
-    found = {}
-    for done, (name, model) in enumerate(models.items()):
-        report("Evaluating", done / len(models))
-        found[name] = _measured(
-            _fitted(model, truth, item_info, user_info), truth, n, fill, lists, seed, popular
-        )
+    truth = Truth(train, test, like, feedback, seen=seen, goal=goal, given=given, seed=seed)
+    return compared(
+        models, truth, n, fill, lists, Fitter.of(item_info, user_info, Resources.of(threads, memory))
+    )
+
+
+def compared(
+    models: Mapping[str, Entrant], truth: Truth, n: int, fill: bool, lists: bool, fitter: Fitter
+) -> Comparison:
+    """`compare`, on a split that is ready."""
+    judge = _Judge(truth, n, fill, lists, fitter)
+    entrants = {name: judge.checked(model) for name, model in models.items()}
+    found, baseline_rows = {}, {}
+    for done, (name, entrant) in enumerate(entrants.items()):
+        report("Evaluating", done / len(entrants))
+        found[name] = judge.evaluation_of(entrant)
     report("Evaluating", 1)
-    if popular is None:
-        return Comparison(dict(sorted(found.items(), key=lambda pair: pair[1]["rmse"])), truth, n, None)
-    baseline = _baseline_name(found, popular)
-    found.setdefault(baseline, replace(popular, popular=popular))
-    return Comparison(dict(sorted(found.items(), key=lambda pair: -pair[1]["ndcg"])), truth, n, baseline)
+    for name, baseline in judge.baselines.items():
+        # The caller's own "popular" serves as the baseline only if it did just the same.
+        row = name
+        while row in found and not np.array_equal(found[row].per_user["ndcg"], baseline.per_user["ndcg"]):
+            row += " (plain)"
+        found.setdefault(row, replace(baseline, baselines=judge.baselines))
+        baseline_rows[name] = row
+    return Comparison(found, baseline_rows)
 
 
-def _baseline_name(found: Mapping[str, Evaluation], popular: Evaluation) -> str:
-    """The caller's own "popular" is the baseline if it did just as plain `Popular` does."""
-    name = BASELINE
-    while name in found and not np.array_equal(found[name].per_user["ndcg"], popular.per_user["ndcg"]):
-        name += " (plain)"
-    return name
+@dataclass(frozen=True)
+class _Judge:
+    """Measures one entrant after another under the same terms."""
 
+    truth: Truth
+    n: int
+    fill: bool
+    with_lists: bool
+    fitter: Fitter
 
-def _checked(model: Any, lists: bool, truth: Truth) -> Any:
-    """Refuse what cannot be measured before anything is fitted."""
-    model = recommenders.by_name(model) if isinstance(model, str) else model
-    if not isinstance(model, recommenders.Recommender):
-        raise InputError(f"Expected a recommender such as ItemKNN(), not {model!r:.80}.")
-    if not lists and not _predicts(model, truth):
-        raise InputError("With lists=False the model must predict ratings, and the data must have them.")
-    if model.is_fitted and (leaked := np.count_nonzero(also_in(truth.test, model.ratings))):
-        raise InputError(
-            f"This model was fitted on {leaked:,} of the test ratings, so its figures would be false. "
-            "Pass it unfitted, or fit it on the training half alone."
-        )
-    return model
+    def __post_init__(self) -> None:
+        check_count("n", self.n)
+        check_choice("fill", self.fill, (True, False))
+        check_choice("lists", self.with_lists, (True, False))
+        if self.with_lists:
+            self.truth.check_has_cases()
+        elif options := self.truth.list_options + [Option("fill", False)] * (not self.fill):
+            raise InputError(
+                options[0], " applies to lists, so it cannot go with ", Option("lists", False), "."
+            )
 
+    @cached_property
+    def baselines(self) -> dict[str, Evaluation]:
+        """The evaluations of the lists that need no history."""
+        names = baselines_for(self.truth) if self.with_lists else []
+        filling = replace(self, fill=True)
+        return {name: filling._measured(by_name(name), {}) for name in names}
 
-def _predicts(model: Any, truth: Truth) -> bool:
-    return hasattr(model, "predict_all") and truth.train.has_values and truth.test.has_values
-
-
-def _fitted(model: Any, truth: Truth, item_info: Any, user_info: Any) -> Any:
-    """Fits a copy, so that the caller's model can go on to the next fold."""
-    if model.is_fitted:
+    def checked(self, entrant: Entrant) -> Recommender | Lists:
+        """Refuse what cannot be measured, before the long work."""
+        model = by_name(entrant) if isinstance(entrant, str) else entrant
+        if not isinstance(model, Recommender) and (isinstance(model, type) or not is_lists(model)):
+            raise InputError(f"Expected a recommender such as ItemKNN(), or lists, not {model!r:.80}.")
+        if not self.with_lists and not can_predict(model, self.truth):
+            raise InputError(
+                "With ", Option("lists", False), " the model must predict ratings, and the data have them."
+            )
+        if not isinstance(model, Recommender):
+            fill_in = [*self.baselines.values()][-1].lists
+            assert fill_in is not None
+            return on_equal_terms(model, self.truth, fill_in, self.n, self.fill)
+        if model.is_fitted and (leaked := self._leaked(model)):
+            raise InputError(
+                f"This model was fitted on {leaked:,} of the test ratings, so its figures would be false. "
+                "Pass it unfitted, or fit it on the training half alone."
+            )
         return model
-    return copy(model).fit(truth.train, item_info, user_info, feedback=truth.feedback_kind)
 
+    def evaluation_of(self, entrant: Recommender | Lists) -> Evaluation:
+        """Fit and measure something that `checked` gave."""
+        return self._measured(entrant, self.baselines)
 
-def _popular(truth: Truth) -> Any:
-    return recommenders.by_name(BASELINE).fit(truth.train, feedback=truth.feedback_kind)
+    def _leaked(self, model: Recommender) -> int:
+        """How many test pairs a model knows more of than the training half tells."""
+        truth, known = self.truth, model.ratings
+        is_known = entries_in(known, truth.test) >= 0
+        has_repeats_too = truth.seen != "exclude" and known.n_events > truth.train.n_events
+        return int(np.count_nonzero(is_known & (has_repeats_too | ~truth.is_repeat)))
 
-
-def lists_from(model: Any, truth: Truth, n: int, fill: bool = True) -> Lists:
-    table = model.recommend_all(n=n, users=truth.user_ids, fill=fill, unknown="popular")
-    return lists_of(table, truth, n)
-
-
-def _measured(
-    model: Any, truth: Truth, n: int, fill: bool, with_lists: bool, seed: int, popular: Scores | None
-) -> Evaluation:
-    figures: dict[str, float] = {}
-    per_user: Mapping[str, Any] = {}
-    intervals: dict[str, Interval] = {}
-    lists = lists_from(model, truth, n, fill) if with_lists else None
-    if lists is not None:
-        scores = score_lists(lists, truth, n)
-        figures, per_user = {**scores, **variety(lists, truth, seed)}, scores.per_user
-        resampled = resampled_means(np.stack(list(per_user.values())), seed)
-        intervals = dict(zip(per_user, map(interval_of, resampled), strict=True))
-    if _predicts(model, truth):
-        for name, (figure, interval) in _error_figures(rating_errors(model, truth), truth, seed).items():
-            figures[name], intervals[name] = figure, interval
-    users = truth.user_ids if with_lists else truth.test.user_ids.subset(truth.test.matrix.sizes > 0)
-    figures["cold_users"] = float(np.mean(truth.history_sizes(users) == 0))
-    return Evaluation(figures, per_user, intervals, truth, n, seed, lists, popular)
-
-
-def rating_errors(model: Any, truth: Truth) -> Array:
-    """Of every test rating, liked or not, with fallbacks included."""
-    predicted = model.predict_all(truth.test.to_arrow().select(["user", "item"]))
-    return np.asarray(numpy_of(predicted["rating"]) - truth.test.matrix.values)
-
-
-def _error_figures(errors: Array, truth: Truth, seed: int) -> dict[str, tuple[float, Interval]]:
-    matrix = truth.test.matrix
-    sums = np.stack([matrix.row_sums(errors**2), matrix.row_sums(np.abs(errors)), matrix.sizes])
-    squares, misses, counts = resampled_means(sums[:, matrix.sizes > 0], seed)
-    return {
-        "rmse": (ERRORS["rmse"](errors), interval_of(np.sqrt(squares / counts))),
-        "mae": (ERRORS["mae"](errors), interval_of(misses / counts)),
-    }
+    def _measured(self, entrant: Recommender | Lists, baselines: Mapping[str, Scores]) -> Evaluation:
+        truth, resources = self.truth, self.fitter.resources
+        lists, parts = entrant if isinstance(entrant, Lists) else None, []
+        if isinstance(entrant, Recommender):
+            model = entrant if entrant.is_fitted else self.fitter.fitted(entrant, truth)
+            lists = lists_from(model, truth, self.n, self.fill, resources) if self.with_lists else None
+            if can_predict(model, truth):
+                parts.append(score_predictions(predictions_from(model, truth), truth))
+        if lists is not None:
+            parts = [score_lists(lists, truth, self.n), Scores(variety(lists, truth), {}), *parts]
+        totals = {name: each for part in parts for name, each in part.totals.items()}
+        users = next(iter(totals.values())).user_ids
+        figures = {name: value for part in parts for name, value in part.items()}
+        figures["cold_users"] = float(np.mean(items_per_user(truth.train, users) == 0))
+        return Evaluation(figures, totals, (truth,), self.n, lists, baselines)

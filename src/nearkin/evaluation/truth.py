@@ -1,98 +1,159 @@
-"""What lists are judged against: for each user, the held-out items that count as hits."""
+"""What lists are judged against: for each case, the held-out items that count as hits."""
 
-from typing import Any
+import numbers
+from functools import cached_property
+from typing import get_args
 
 import numpy as np
 
 from nearkin.core.arrays import Array
-from nearkin.core.errors import InputError, check_number, warn
-from nearkin.core.ids import Ids
+from nearkin.core.errors import InputError, Option, check_choice, check_count, check_number, warn
 from nearkin.core.matrix import Matrix
 from nearkin.data import changes
-from nearkin.data import feedback as feedbacks
-from nearkin.data.ratings import Ratings, as_ratings
+from nearkin.data.feedback import Kind
+from nearkin.data.ratings import Ratings
+from nearkin.evaluation.cases import Cases, Goal, one_per_user, step_by_step
+from nearkin.evaluation.lookup import entries_in, items_per_user
+from nearkin.ranking.queries import Seen
 
 
 class Truth:
-    """A split, made ready once for any number of calls to `score_lists`. The halves' ids may differ.
+    """A split, made ready once for any number of calls to `score_lists`.
 
-    A test item is relevant if its rating is at least `like`. By default that is what counts as a like
-    in `train`: every click, counts above 0, and stars above the middle of their scale.
-    `feedback` is as in `fit`.
+    Parameters
+    ----------
+    train, test : Ratings, or anything that it takes
+        The halves. Their users and items may differ.
+    like, feedback, seen, goal, given, seed
+        As in `evaluate`.
+
+    Attributes
+    ----------
+    train : Ratings
+        The training half, without the users and items that have no event in it.
+    test : Ratings
+        The test half.
+    like : float or None
+        The lowest test value that is a hit, or None if all are.
+    user_ids : Ids
+        The users who have something to find. They are the ones who are judged.
+    n_cases : int
+        How many lists are judged. With the goal "all", one for each of `user_ids`.
     """
 
-    train: Ratings
-    """Without any user or item that has no rating in it."""
-    test: Ratings
-    """Without any pair that is also in `train`."""
-    like: float | None
-    """The lowest test rating that is a hit, or None if all are."""
-    user_ids: Ids
-    """The users who have a relevant item. They are the ones who are judged."""
-    relevant: Matrix
-    """Those users by `test.item_ids`."""
-
-    def __init__(self, train: Any, test: Any, like: float | None = None, feedback: Any = None) -> None:
-        self.feedback_kind, train = feedback, as_ratings(train)
-        # After a split, an id with no training rating is one of the test's: a model must not learn of it.
+    def __init__(
+        self,
+        train: object,
+        test: object,
+        like: float | None = None,
+        feedback: Kind | None = None,
+        *,
+        seen: Seen = "exclude",
+        goal: Goal = "all",
+        given: float = 0,
+        seed: int = 0,
+    ) -> None:
+        check_choice("seen", seen, get_args(Seen))
+        check_choice("goal", goal, get_args(Goal))
+        self.seen, self.goal, self.given = seen, goal, _checked_given(given)
+        self.seed = check_count("seed", seed, 0)
+        train, self.test = Ratings(train, feedback=feedback), Ratings(test, feedback=feedback)
+        # After a split, an id with no training event is one of the test's: a model must not learn of it.
         self.train = changes.without_idle(train, train.user_ids, train.item_ids)
-        self.test = _unseen(as_ratings(test), self.train)
         if not self.train.n_ratings or not self.test.n_ratings:
             raise InputError(f"There are no ratings to {'test' if self.train.n_ratings else 'train'} on.")
-        if like is not None and not self.test.has_values:
-            raise InputError("like is the lowest rating that counts as a hit, but the test has no ratings.")
-        self.like = (
-            _usual_like(self.train, self.test, feedback) if like is None else check_number("like", like)
+        self.is_repeat = entries_in(self.train, self.test) >= 0
+        """For each entry of `test`, whether `train` has that user and item too."""
+        self._check_repeats()
+        self.like = self._usual_like() if like is None else self._checked_like(like)
+        is_set = {"seen": seen != "exclude", "goal": goal != "all", "given": given, "like": like is not None}
+        self.list_options = [Option(name) for name in is_set if is_set[name]]
+        """The caller's options that have no bearing on predicted ratings."""
+        self.cases = self._cases()
+        judged, self.case_users = np.unique(self.cases.users, return_inverse=True)
+        self.user_ids, self.n_cases = self.test.user_ids.subset(judged), len(self.case_users)
+
+    def __repr__(self) -> str:
+        return f"<Truth: {self.n_cases:,} cases of {len(self.user_ids):,} users>"
+
+    @cached_property
+    def unseen(self) -> Matrix:
+        """The test ratings whose user and item are not in `train` too. Only those can be predicted."""
+        return self.test.matrix.keep(~self.is_repeat)
+
+    @cached_property
+    def is_cold(self) -> Array:
+        """For each case, whether its user has no training rating."""
+        return np.asarray(self.history_sizes == self.cases.n_told)
+
+    @cached_property
+    def history_sizes(self) -> Array:
+        """For each case, the number of the user's training ratings plus that of the events it is told of."""
+        return np.asarray(items_per_user(self.train, self.user_ids)[self.case_users] + self.cases.n_told)
+
+    def check_has_cases(self) -> None:
+        """Refuse to judge lists where nobody has anything to find, and name the likely cause."""
+        if self.n_cases:
+            return
+        if self.like is not None and self.like > self.test.matrix.extent[1]:
+            raise InputError(
+                "No test rating is high enough to be a hit. Set a lower one with ", Option("like"), "."
+            )
+        if self.seen == "only":
+            raise InputError(
+                "Nobody has an item again in the test data, as ", Option("seen", "only"), " needs."
+            )
+        raise InputError("No user has a new, liked item in the test data, after the events that are given.")
+
+    def _cases(self) -> Cases:
+        liked = self.test.matrix.values >= (-np.inf if self.like is None else self.like)
+        if self.goal == "all" and not self.given:
+            return one_per_user(self.test, liked, self.is_repeat, self.seen)
+        cases = step_by_step(self.test, liked, self.is_repeat, self.seen, self.goal, self.given, self.seed)
+        # The first event of a new user comes next after nothing.
+        is_known = items_per_user(self.train, self.test.user_ids)[cases.users] > 0
+        return cases.keep(is_known | (cases.n_told > 0))
+
+    def _check_repeats(self) -> None:
+        """A log has pairs on both sides of a cut. In a table of ratings, they mean overlapping halves."""
+        train, test = self.train, self.test
+        is_log = train.feedback.kind == "counts" or (
+            train.feedback.kind == "clicks" and (test.has_order or train.n_events > train.n_ratings)
         )
-        matrix = self.test.matrix
-        liked = matrix if self.like is None else matrix.keep(matrix.values >= self.like)
-        judged = np.flatnonzero(liked.sizes)
-        self.user_ids, self.relevant = self.test.user_ids.subset(judged), liked.take(judged)
+        if self.is_repeat.all() and (self.seen == "exclude" or _is_within(test, train)):
+            remedy = (", or count repeats as hits with ", Option("seen", "allow")) if is_log else ()
+            remedy = remedy if self.seen == "exclude" else ()
+            raise InputError(
+                "Every test rating is also in the training data. Hold some out with a split", *remedy, "."
+            )
+        if self.is_repeat.any() and self.seen == "exclude" and not is_log:
+            count = f"{self.is_repeat.sum():,} of {test.n_ratings:,}"
+            warn(f"Left out {count} test ratings whose user and item are in training too.")
 
-    def history_sizes(self, users: Ids) -> Array:
-        """How many training ratings each user has; 0 for a cold user."""
-        return at_positions(self.train.matrix.sizes, self.train.user_ids.positions(users), 0)
+    def _checked_like(self, like: float) -> float:
+        if not self.test.has_values:
+            raise InputError(
+                Option("like"), " is the lowest rating that is a hit, but the test has no ratings."
+            )
+        return check_number("like", like)
 
-    def popularity(self, items: Ids) -> Array:
-        """How many training ratings each item has."""
-        return at_positions(self.train.matrix.column_sizes, self.train.item_ids.positions(items), 0)
-
-
-def at_positions(values: Array, positions: Array, otherwise: int) -> Array:
-    """`values[positions]`, with `otherwise` where a position is -1."""
-    return np.append(values, np.array(otherwise, values.dtype))[positions]
-
-
-def holds(matrix: Matrix, rows: Array, columns: Array) -> Array:
-    """Whether the matrix has an entry at each (row, column). It has none where either is -1."""
-    if not len(rows) or not matrix.n_entries:
-        return np.zeros(len(rows), bool)
-    found: Array = matrix.to_scipy(np.ones(matrix.n_entries, bool))[rows, columns]
-    found &= (rows >= 0) & (columns >= 0)
-    return found
+    def _usual_like(self) -> float | None:
+        """Taken from the training half where it can be: a small test half may not show the whole scale."""
+        values = self.test.matrix.values
+        liked = (self.test if self.train.feedback.kind == "clicks" else self.train).feedback.liked(values)
+        return None if liked.all() or not self.test.has_values else float(values[liked].min(initial=np.inf))
 
 
-def also_in(ratings: Ratings, other: Ratings) -> Array:
-    """For each entry of `ratings`, whether `other` has that user and item."""
-    rows = ratings.matrix.per_entry(other.user_ids.positions(ratings.user_ids))
-    return holds(other.matrix, rows, other.item_ids.positions(ratings.item_ids)[ratings.matrix.indices])
+def _is_within(test: Ratings, train: Ratings) -> bool:
+    """Whether test ratings whose pairs are all in `train` are those very ratings, and not later ones."""
+    same = entries_in(train, test)
+    if test.times is not None and train.times is not None:
+        return bool((test.times <= train.times[same]).all())
+    return test.n_events == train.n_events and np.array_equal(test.matrix.values, train.matrix.values[same])
 
 
-def _unseen(test: Ratings, train: Ratings) -> Ratings:
-    """A pair in both halves could never be listed, and its rating would be no prediction."""
-    seen = also_in(test, train)
-    if not seen.any():
-        return test
-    if seen.all():
-        raise InputError("Every test rating is also in the training data. Hold some out with a split.")
-    warn(f"Left out {seen.sum():,} of {len(seen):,} test ratings whose user and item are in training too.")
-    return test.keep(~seen)
-
-
-def _usual_like(train: Ratings, test: Ratings, kind: Any) -> float | None:
-    """Taken from the training half where it can be: a small test half may not show the whole scale."""
-    scale = feedbacks.of(train, kind)
-    liked = (feedbacks.of(test, kind) if scale.kind == "clicks" else scale).liked(test.matrix.values)
-    if liked.all() or not test.has_values:
-        return None
-    return float(test.matrix.values[liked].min(initial=np.inf))
+def _checked_given(given: float) -> float:
+    is_number = isinstance(given, numbers.Real) and not isinstance(given, bool)
+    if is_number and (0 <= given < 1 or (isinstance(given, numbers.Integral) and 0 <= given < 2**63)):
+        return given
+    raise InputError(f"given must be a share below 1 or a whole number of events, not {given!r:.60}.")

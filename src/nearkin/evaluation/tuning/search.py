@@ -1,112 +1,52 @@
-"""`tune`: search for the recommender that does best on data held out from the ratings given."""
+"""The search: each model as it is, then the families that show most promise, then costly finishing steps."""
 
 import math
 import time
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
-from nearkin.core.errors import InputError, check_choice, check_count, check_number, import_extra
+from nearkin.core.errors import check_count, check_number
 from nearkin.core.progress import report
-from nearkin.core.threads import thread_count
-from nearkin.data import feedback as feedbacks
-from nearkin.data.ratings import as_ratings
-from nearkin.evaluation.measures import ACCURACY
-from nearkin.evaluation.running import ERRORS
-from nearkin.evaluation.splits import Method
-from nearkin.evaluation.truth import Truth
-from nearkin.evaluation.tuning import candidates
-from nearkin.evaluation.tuning.validation import Trial, Validation, validation_split
-from nearkin.recommenders import Recommender, by_name
-from nearkin.scale.runners import Runner, runner_for
+from nearkin.evaluation.tuning.families import Family, families_for
+from nearkin.evaluation.tuning.spelling import changed_settings, rounded, text_of
+from nearkin.evaluation.tuning.validation import Candidate, Outcome, Validation
+from nearkin.recommenders import Hybrid, ItemKNN, Recommender
+from nearkin.recommenders.naming import MODELS
+from nearkin.scale.runners import Runner
+
+if TYPE_CHECKING:
+    from optuna import Study
 
 DEFAULT_TRIALS, DEFAULT_SECONDS = 80, 280.0
 _ROUND = 4  # trials are drawn so many at a time, so that a small cluster tries what one machine would
-_GUESSES = 8
-_BEFORE_SECOND_HOPS = 0.8
+_RANDOM_DRAWS = 4
+_BEFORE_FINISHING = 0.8
+_HOPED_GAIN = 0.15  # what tuning may add to a family's first result; the hope shrinks with each trial
+_LEAST_GAIN = 1.001
+_SECOND_HOPS = (-0.25, -0.15, -0.35)
+_MOST_BLENDED = 4
 
 
-@dataclass(frozen=True)
-class Tuning:
-    leaderboard: tuple[Trial, ...]
-    """Every model tried, best first."""
-    measure: str
+class Budget(NamedTuple):
+    """When the search ends."""
 
-    @property
-    def best(self) -> Recommender:
-        """The winner, unfitted."""
-        return by_name(self.leaderboard[0].model)
-
-    def to_arrow(self) -> Any:
-        """The leaderboard: rank, the measure, seconds and model."""
-        import pyarrow as pa
-
-        models, scores, seconds = map(list, zip(*self.leaderboard, strict=True))
-        ranks = range(1, len(models) + 1)
-        return pa.table({"rank": ranks, self.measure: scores, "seconds": seconds, "model": models})
-
-    def __repr__(self) -> str:
-        model, score, _ = self.leaderboard[0]
-        return f"<Tuning of {len(self.leaderboard)} models: {self.measure} {score:.4f} by {model}>"
-
-
-def tune(
-    ratings: Any,
-    n: int = 10,
-    *,
-    measure: str = "ndcg",
-    trials: int | None = None,
-    seconds: float | None = None,
-    seed: int = 0,
-    split: Method = "random",
-    like: float | None = None,
-    feedback: Any = None,
-    threads: int | None = None,
-    client: Any = None,
-) -> Tuning:
-    """Search recommenders and their settings for the best `measure` of top-`n` lists, or "rmse" or "mae".
-
-    Each is fitted on most of `ratings` and measured on the rest, so keep your test data out of this call.
-    No trial starts after `trials` of them or `seconds`; with neither, after 80 or 280 seconds.
-    `client` is a Dask client on which several trials run at once.
-    """
-    check_choice("measure", measure, (*ACCURACY, *ERRORS))
-    budget = _Budget.of(trials, seconds)
-    n, seed, ratings = check_count("n", n), check_count("seed", seed, 0), as_ratings(ratings)
-    thread_count(threads)
-    if measure in ERRORS and not ratings.has_values:
-        raise InputError(f"{measure} measures predicted ratings, and this data has only clicks.")
-    with _quiet_optuna() as optuna, runner_for(client) as runner:
-        truth = Truth(*validation_split(ratings, split, seed), like, feedback)
-        validation = Validation(truth, measure, n, threads if client is None else threads or 1)
-        sampler = optuna.samplers.TPESampler(
-            seed=seed % 2**32, n_startup_trials=_GUESSES, multivariate=True, group=True
-        )
-        study = optuna.create_study(sampler=sampler, direction="minimize")
-        ranked = _ranked(_search(study, validation, budget, runner), validation)
-    report("Tuning", 1)
-    if not ranked:
-        raise InputError("None of the models that were tried fits in memory.")
-    return Tuning(tuple(ranked), measure)
-
-
-@dataclass(frozen=True)
-class _Budget:
     trials: float
     seconds: float
+    patience: float
     began: float
 
     @classmethod
-    def of(cls, trials: int | None, seconds: float | None) -> "_Budget":
+    def of(cls, trials: int | None, seconds: float | None, patience: int | None) -> "Budget":
+        """Check the caller's limits, and start the clock."""
         if trials is None and seconds is None:
             trials, seconds = DEFAULT_TRIALS, DEFAULT_SECONDS
         return cls(
             math.inf if trials is None else check_count("trials", trials),
             math.inf if seconds is None else check_number("seconds", seconds, 0),
+            math.inf if patience is None else check_count("patience", patience),
             time.monotonic(),
         )
 
@@ -116,64 +56,150 @@ class _Budget:
         return started and max(started / self.trials, elapsed / max(self.seconds, 1e-9))
 
 
-def _loss(validation: Validation, trial: Trial) -> float:
-    if math.isnan(trial.score):
-        return math.inf
-    return -trial.score if validation.for_lists else trial.score
+@dataclass
+class _Branch:
+    """The search of one family, from one of the caller's models."""
+
+    start: Recommender
+    family: Family
+    study: "Study"
+    outcomes: list[Outcome] = field(default_factory=list)
+    best_merit: float = -math.inf
+    since_gain: int = 0
+
+    @property
+    def hope(self) -> float:
+        """The merit that more trials might reach."""
+        return self.best_merit * (1 + _HOPED_GAIN / math.sqrt(max(len(self.outcomes), 1)))
 
 
-def _search(study: Any, validation: Validation, budget: _Budget, runner: Runner) -> list[Trial]:
-    truth, held, started = validation.truth, runner.hold(validation), 0
-    shape = candidates.Shape(truth.train, feedbacks.of(truth.train, truth.feedback_kind))
-    families = candidates.families(shape, validation.for_lists)
-    for guess in candidates.first_guesses(validation.for_lists):
-        if guess["family"] in families:
-            study.enqueue_trial(guess)
+class Search:
+    """One run of the search. `outcomes` grows as it goes."""
 
-    def may_start(_: str) -> bool:
-        nonlocal started
-        if (spent := budget.spent(started)) < 1:
+    def __init__(self, validation: Validation, budget: Budget, runner: Runner) -> None:
+        self.validation, self.budget, self.runner = validation, budget, runner
+        self.outcomes: list[Outcome] = []
+        self.untuned: list[Outcome] = []
+        self.started = 0
+        self._handle = runner.hold(validation)
+        self._branches: list[_Branch] = []
+        self._known: dict[tuple[str, bool], Outcome] = {}
+
+    def run(self, starts: Sequence[Recommender], blends: bool) -> None:
+        """Search from some unfitted models, whose own settings stay. With `blends`, also blend the best."""
+        self.untuned = self._try([Candidate(model) for model in starts])
+        families = families_for(self.validation.truth)
+        self._branches = [
+            _Branch(start, family, self._study(family))
+            for start in starts
+            for family in families
+            if type(start) is MODELS.get(family.model)
+        ]
+        for branch in self._branches:
+            if self.budget.spent(self.started) < _BEFORE_FINISHING and not self._is_hopeless(branch.start):
+                self._draw(branch, len(branch.family.guesses))
+        self._follow_promise(_BEFORE_FINISHING)
+        self._try(self._with_second_hops(starts))
+        self._try(self._blends() if blends else [])
+        self._follow_promise(1)
+
+    def ranked(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
+        """The distinct models that fitted in memory, best first."""
+        scored = {text_of(one.model): one for one in outcomes if not math.isnan(one.score)}
+        return sorted(scored.values(), key=self.validation.merit, reverse=True)
+
+    def _study(self, family: Family) -> "Study":
+        import optuna
+
+        seed = self.validation.truth.seed % 2**32
+        sampler = optuna.samplers.TPESampler(
+            seed=seed, n_startup_trials=_RANDOM_DRAWS, multivariate=True, group=True
+        )
+        study = optuna.create_study(sampler=sampler, direction="maximize")
+        for guess in family.guesses:
+            study.enqueue_trial(dict(guess))
+        return study
+
+    def _is_hopeless(self, start: Recommender) -> bool:
+        """Whether a model, untuned, is further behind than tuning could make up."""
+        merits = {text_of(one.model): self.validation.merit(one) for one in self.untuned}
+        return merits.get(text_of(start), -math.inf) * (1 + 2 * _HOPED_GAIN) < max(merits.values())
+
+    def _follow_promise(self, share: float) -> None:
+        """Draw from the most promising family, until `share` of the budget is spent or no family is left."""
+        while self.budget.spent(self.started) < share:
+            best = max((branch.best_merit for branch in self._branches), default=0)
+            alive = [one for one in self._branches if one.outcomes and one.since_gain < self.budget.patience]
+            branch = max(alive, key=lambda one: one.hope, default=None)
+            if branch is None or branch.hope < best:
+                return
+            left = share * self.budget.trials - self.started
+            self._draw(branch, max(math.ceil(min(max(_ROUND, self.runner.slots), left)), 1))
+
+    def _draw(self, branch: _Branch, count: int) -> None:
+        """Try some settings of a family, laid over the best that the model's families have found."""
+        siblings = [one for other in self._branches if other.start is branch.start for one in other.outcomes]
+        base = next((one.model for one in self.ranked(siblings)), branch.start)
+        fixed, draws, candidates = changed_settings(branch.start), [], []
+        for _ in range(count):
+            draws.append(branch.study.ask())
+            drawn = branch.family.draw(draws[-1], self.validation.truth)
+            settings = {
+                name: rounded(value)
+                for name, value in drawn.items()
+                if name not in fixed and name in base.settings
+            }
+            candidates.append(Candidate(base.unfitted(**settings), may_prune="k" in settings))
+        for draw, outcome in zip(draws, self._try(candidates), strict=False):
+            merit = self.validation.merit(outcome)
+            branch.study.tell(draw, merit)
+            branch.outcomes.append(outcome)
+            branch.since_gain = 0 if merit > _LEAST_GAIN * branch.best_merit else branch.since_gain + 1
+            branch.best_merit = max(branch.best_merit, merit)
+
+    def _with_second_hops(self, starts: Sequence[Recommender]) -> list[Candidate]:
+        """A second hop makes a trial several times slower, so only the best `ItemKNN` gets one."""
+        free = [
+            one
+            for one in starts
+            if type(one) is ItemKNN and not one.second_hop and not self._is_hopeless(one)
+        ]
+        models = (one.model for one in self.ranked(self.outcomes))
+        best = next((model for model in models if type(model) is ItemKNN and not model.second_hop), None)
+        return [Candidate(best.unfitted(second_hop=hop)) for hop in _SECOND_HOPS] if free and best else []
+
+    def _blends(self) -> list[Candidate]:
+        """Learned blends of the best model of each kind: of the first two kinds, then of more."""
+        best: dict[str, Recommender] = {}
+        for outcome in self.ranked(self.outcomes):
+            best.setdefault(outcome.model.name, outcome.model)
+        parts = [model for name, model in best.items() if name not in (Hybrid.name, "popular")]
+        sizes = {min(size, len(parts)) for size in (2, _MOST_BLENDED)} - {0, 1}
+        return [Candidate(Hybrid(parts[:size], weights="learned")) for size in sorted(sizes)]
+
+    def _try(self, candidates: Sequence[Candidate]) -> list[Outcome]:
+        """The outcomes of as many candidates as the budget lets start. None is fitted twice."""
+        keys: list[tuple[str, bool]] = []
+        new: list[tuple[str, bool]] = []
+
+        def tasks() -> Iterator[object]:
+            for candidate in takewhile(self._may_start, candidates):
+                keys.append(key := (text_of(candidate.model), candidate.may_prune))
+                if key not in self._known and key not in new:
+                    new.append(key)
+                    yield self.runner.run(partial(_tried, candidate), self._handle)
+
+        found = list(self.runner.results(tasks()))
+        self._known.update(zip(new, found, strict=True))
+        self.outcomes += found
+        return [self._known[key] for key in keys]
+
+    def _may_start(self, _: Candidate) -> bool:
+        if (spent := self.budget.spent(self.started)) < 1:
             report("Tuning", spent)
-            started += 1
+            self.started += 1
         return spent < 1
 
-    def results(texts: list[str]) -> Iterator[Trial]:
-        return runner.results(runner.run(partial(_tried, text), held) for text in takewhile(may_start, texts))
 
-    tried = list(results(candidates.defaults(validation.for_lists)))
-
-    def sample_until(share: float) -> None:
-        while budget.spent(started) < share:
-            count = math.ceil(min(max(_ROUND, runner.slots), share * budget.trials - started))
-            asked = [study.ask() for _ in range(max(count, 1))]
-            texts = [families[one.suggest_categorical("family", list(families))](one, shape) for one in asked]
-            for one, trial in zip(asked, results(texts), strict=False):
-                study.tell(one, _loss(validation, trial))
-                tried.append(trial)
-
-    sample_until(_BEFORE_SECOND_HOPS)
-    tried += results(candidates.with_second_hops([trial.model for trial in _ranked(tried, validation)]))
-    sample_until(1)
-    return tried
-
-
-def _ranked(tried: list[Trial], validation: Validation) -> list[Trial]:
-    scored = {trial.model: trial for trial in tried if not math.isnan(trial.score)}
-    return sorted(scored.values(), key=partial(_loss, validation))
-
-
-def _tried(text: str, validation: Validation) -> Trial:
-    return validation.tried(text)
-
-
-@contextmanager
-def _quiet_optuna() -> Iterator[Any]:
-    optuna = import_extra("optuna", "tune")
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", optuna.exceptions.ExperimentalWarning)
-            yield optuna
-    finally:
-        optuna.logging.set_verbosity(verbosity)
+def _tried(candidate: Candidate, validation: Validation) -> Outcome:
+    return validation.tried(candidate)

@@ -1,86 +1,93 @@
 """Scoring one candidate after another on a part of the training data that is held out for that."""
 
+import math
 import time
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.core.errors import NoRoomError
 from nearkin.data.ratings import Ratings
-from nearkin.evaluation.measures import ACCURACY, score_lists
-from nearkin.evaluation.running import ERRORS, lists_from, rating_errors
-from nearkin.evaluation.splits import Method, split, usual_method
+from nearkin.evaluation.asking import Fitter, lists_from, predictions_from
+from nearkin.evaluation.defaults import Halves, usual_split
+from nearkin.evaluation.lookup import at_positions
+from nearkin.evaluation.measures import ACCURACY, Measure, score_lists, score_predictions
+from nearkin.evaluation.splits import Method, split
 from nearkin.evaluation.truth import Truth
-from nearkin.recommenders import ItemKNN, by_name
+from nearkin.recommenders import ItemKNN, Recommender
 
 _HELD_OUT, _SMALLEST_SHARE, _LARGEST_SHARE = 50_000, 0.1, 0.2  # the best settings move with density
-_MOST_USERS = 30_000
-_ENOUGH_KNOWN_USERS = 500
+_MOST_CASES = 30_000
 _FEWEST_KEPT = 10
 _NEARLY_AS_GOOD = 0.995
 
 
-class Trial(NamedTuple):
-    model: str
-    """As `--model` and `evaluate` take it."""
+class Candidate(NamedTuple):
+    """An unfitted model to try."""
+
+    model: Recommender
+    may_prune: bool = False
+    """Whether to try smaller values of `k` too, and keep the best."""
+
+
+class Outcome(NamedTuple):
+    """How a candidate did. The score is NaN if it did not fit in memory."""
+
+    model: Recommender
     score: float
-    """On the validation data; NaN if the model did not fit in memory."""
     seconds: float
 
 
-def validation_split(ratings: Ratings, method: Method, seed: int) -> tuple[Ratings, Ratings]:
-    """Of very many users, a sample is enough to rank the candidates."""
-    share = min(max(_HELD_OUT / max(ratings.n_ratings, 1), _SMALLEST_SHARE), _LARGEST_SHARE)
-    train, held = split(ratings, method, None if method == "last" else share, seed)
-    users = np.flatnonzero(held.matrix.sizes)
-    if len(users) <= _MOST_USERS:
-        return train, held
-    sampled = np.zeros(held.n_users, bool)
-    sampled[np.random.default_rng(seed).choice(users, _MOST_USERS, replace=False)] = True
-    return train, held.keep(held.matrix.per_entry(sampled))
+def validation_split(ratings: Ratings, method: Method | None, seed: int) -> Halves:
+    """Hold out a fifth of the events, and down to a tenth of large data."""
+    share = min(max(_HELD_OUT / max(ratings.n_events, 1), _SMALLEST_SHARE), _LARGEST_SHARE)
+    if method is None:
+        return usual_split(ratings, share, seed)
+    return Halves(*split(ratings, method, None if method == "last" else share, seed), method)
 
 
-def usual_split(ratings: Ratings, seed: int) -> Method:
-    """A cut in time often leaves too few users on both sides to tell models apart."""
-    if usual_method(ratings) != "time":
-        return "random"
-    before, after = (half.matrix.sizes > 0 for half in validation_split(ratings, "time", seed))
-    return "time" if (before & after).sum() >= _ENOUGH_KNOWN_USERS else "last"
+def sampled(test: Ratings, n_cases: int, seed: int) -> Ratings:
+    """The events of some of the users, since so many cases are enough to rank the candidates."""
+    if n_cases <= _MOST_CASES:
+        return test
+    is_chosen = np.random.default_rng(seed).random(test.n_users) < _MOST_CASES / n_cases
+    return test.keep_events(at_positions(is_chosen, test.log.users, False))
 
 
 @dataclass(frozen=True, eq=False)
 class Validation:
-    """The split and its truth are made once, and so is what metrics prepare from the training part."""
+    """The split and its truth, which are made once for all the candidates."""
 
     truth: Truth
-    measure: str
+    measure: Measure
     n: int
-    threads: int | None
-    done: dict[str, Trial] = field(default_factory=dict)
+    fitter: Fitter
 
     @property
     def for_lists(self) -> bool:
+        """Whether lists are judged, and so whether a higher score is better."""
         return self.measure in ACCURACY
 
-    def tried(self, text: str) -> Trial:
-        if text not in self.done:
-            began = time.monotonic()
-            self.done[text] = Trial(*self._best_form(text), time.monotonic() - began)
-        return self.done[text]
+    def merit(self, outcome: Outcome) -> float:
+        """The score as a number from 0 that is higher for a better model; -inf where there is none."""
+        if math.isnan(outcome.score):
+            return -math.inf
+        return outcome.score if self.for_lists else 1 / max(outcome.score, 1e-12)
 
-    def _best_form(self, text: str) -> tuple[str, float]:
-        model = by_name(text)
-        if "threads" in model.settings:
-            model = model.unfitted(threads=self.threads)
+    def tried(self, candidate: Candidate) -> Outcome:
+        """Fit and measure one candidate."""
+        began, model = time.monotonic(), candidate.model
         try:
-            model.fit(self.truth.train, feedback=self.truth.feedback_kind)
+            fitted = self.fitter.fitted(model, self.truth)
+            if candidate.may_prune and isinstance(fitted, ItemKNN):
+                k, score = self._best_pruning(fitted)
+                model = model.unfitted(k=k)
+            else:
+                score = self._score(fitted)
         except NoRoomError:
-            return text, float("nan")
-        if not isinstance(model, ItemKNN) or f"k={model.k}" not in text:
-            return text, self._score(model)
-        k, score = self._best_pruning(model)
-        return text.replace(f"k={model.k}", f"k={k}", 1), score
+            score = math.nan
+        return Outcome(model, score, time.monotonic() - began)
 
     def _best_pruning(self, model: ItemKNN) -> tuple[int, float]:
         """One search serves every smaller k: halve it until the score clearly falls. Ties go low."""
@@ -93,7 +100,8 @@ class Validation:
             k //= 2
         return max(reversed(scores.items()), key=lambda pair: pair[1])
 
-    def _score(self, model: Any) -> float:
+    def _score(self, model: Recommender) -> float:
+        truth, resources = self.truth, self.fitter.resources
         if self.for_lists:
-            return score_lists(lists_from(model, self.truth, self.n), self.truth, self.n)[self.measure]
-        return ERRORS[self.measure](rating_errors(model, self.truth))
+            return score_lists(lists_from(model, truth, self.n, True, resources), truth, self.n)[self.measure]
+        return score_predictions(predictions_from(model, truth), truth)[self.measure]

@@ -1,0 +1,88 @@
+"""Sentences that say what a comparison was measured on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nearkin.evaluation.lookup import at_positions, items_per_user, users_per_item
+from nearkin.evaluation.order import are_returns, moments_of
+from nearkin.evaluation.splits import spelled_time
+from nearkin.evaluation.truth import Truth
+
+_GOALS = {"all": "", "next-item": "each next item of ", "next-basket": "each next basket of "}
+_NEARLY_ALL = 0.99  # two baskets of one user can overlap in time
+_REPEATS = {"exclude": "are no hits", "allow": "count as hits too", "only": "are the only hits"}
+
+
+def split_sentence(truths: Sequence[Truth]) -> str:
+    """How the halves were cut. It is read off the halves, which may have been made anywhere."""
+    cuts = [_cut_in_time(truth) for truth in truths]
+    if all(cuts):
+        return f"Split: {'a cut' if len(cuts) == 1 else f'{len(cuts)} cuts'} in time, at {', '.join(cuts)}."
+    folds = f", in {len(truths)} folds" if len(truths) > 1 else ""
+    return f"Split: {_what_is_held_out(truths[-1])} are held out{folds}."
+
+
+def data_sentence(truths: Sequence[Truth], name: str | None) -> str:
+    """The size of the halves."""
+    train, test = truths[-1].train, truths[-1].test
+    unit = "ratings" if train.has_values and train.n_events == train.n_ratings else "events"
+    return (
+        f"Data: {f'{name}. ' if name else ''}{'The last fold trained' if len(truths) > 1 else 'Trained'} on "
+        f"{train.n_events:,} {unit} of {train.n_users:,} users and {train.n_items:,} items, "
+        f"and tested on {test.n_events:,}."
+    )
+
+
+def hits_sentence(truths: Sequence[Truth], n: int, n_users: int) -> str:
+    """Whose lists were judged, and what counted as a hit."""
+    truth, n_cases = truths[-1], sum(truth.n_cases for truth in truths)
+    cases = "" if n_cases == n_users else f" ({n_cases:,} cases)"
+    text = f"Judged: top-{n} lists for {_GOALS[truth.goal]}{n_users:,} users{cases}."
+    if truth.given:
+        count = f"{truth.given:,}" if truth.given >= 1 else f"{truth.given:.0%}"
+        text += f" The first {count} of each user's test events are given as history."
+    if truth.like is not None:
+        text += f" A hit has a value of {truth.like:g} or more."
+    share = float(np.concatenate([truth.is_repeat for truth in truths]).mean())
+    if share or truth.seen != "exclude":
+        among = f" ({share:.0%} of the test pairs)" if share else ""
+        text += f" Items that a user already had{among} {_REPEATS[truth.seen]}."
+    return text
+
+
+def cold_sentence(truth: Truth, share: float) -> str:
+    """The share of cold users, and what a model knows of them."""
+    are_told = truth.goal != "all" or truth.given
+    known_by = ", and are known by their earlier test events alone" if are_told else ""
+    return f"Cold users: {share:.1%} have nothing in training{known_by}." if share else "Cold users: none."
+
+
+def _cut_in_time(truth: Truth) -> str:
+    """The time of the first test event, if every training event is older; else ""."""
+    if truth.train.log.times is None or truth.test.log.times is None:
+        return ""
+    before, after = moments_of(truth.train), moments_of(truth.test)
+    return (
+        spelled_time(after.min())
+        if before is not None and after is not None and before.max() < after.min()
+        else ""
+    )
+
+
+def _what_is_held_out(truth: Truth) -> str:
+    train, test = truth.train, truth.test
+    if not items_per_user(truth.train, test.user_ids)[test.matrix.sizes > 0].any():
+        return "whole users"
+    if not users_per_item(truth.train, test.item_ids)[test.matrix.column_sizes > 0].any():
+        return "whole items"
+    before, after = moments_of(train), moments_of(test)
+    if before is not None and after is not None:
+        # The last cell takes the guests, at position -1.
+        latest, is_purchase = np.full(train.n_users + 1, -np.inf), ~are_returns(train)
+        np.maximum.at(latest, train.log.users[is_purchase], before[is_purchase])
+        latest = at_positions(latest[:-1], train.user_ids.positions(test.user_ids), -np.inf)
+        is_latest = latest[test.log.users] <= after
+        if is_latest[test.log.users >= 0].mean() >= _NEARLY_ALL:
+            return "each user's latest events"
+    return "some of each user's events"

@@ -1,0 +1,48 @@
+"""Writing a recommender as the text that `--model` takes."""
+
+import inspect
+from typing import Any
+
+from nearkin.recommenders import Hybrid, Recommender
+
+
+def rounded(value: Any) -> Any:
+    """A float cut to three digits, which is as many as a search can tell apart. Anything else stays."""
+    return float(f"{value:.3g}") if isinstance(value, float) else value
+
+
+def spec(name: str, **settings: Any) -> str:
+    """`name:key=value,key=value`, with rounded numbers."""
+    return _spec(name, {key: rounded(value) for key, value in settings.items()})
+
+
+def changed_settings(model: Recommender) -> dict[str, Any]:
+    """The settings that differ from the defaults."""
+    defaults = inspect.signature(type(model)).parameters
+    return {
+        name: value
+        for name, value in model.settings.items()
+        if not (isinstance(value, str | int | float | None) and value == defaults[name].default)
+    }
+
+
+def text_of(model: Recommender) -> str:
+    """The model as text. That gives the same model again, unless it holds the caller's own code."""
+    if not isinstance(model, Hybrid):
+        return _spec(model.name, changed_settings(model))
+    if model.mode == "chain":
+        return "/".join(map(text_of, model.models))
+    weights = [model.weights] * len(model.models) if isinstance(model.weights, str) else model.weights
+    parts = zip(model.models, weights, strict=True)
+    return "+".join(_spec(part.name, changed_settings(part) | {"weight": weight}) for part, weight in parts)
+
+
+def _spec(name: str, settings: dict[str, Any]) -> str:
+    pairs = ",".join(f"{key}={_value(value)}" for key, value in settings.items())
+    return f"{name}:{pairs}" if pairs else name
+
+
+def _value(value: Any) -> str:
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    text = text.removesuffix(".0") if isinstance(value, float) else text
+    return f"({text})" if set(text) & set(":,/+") else text
