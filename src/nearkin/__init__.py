@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from nearkin.data.ratings import Ratings as Ratings
     from nearkin.data.results import Results as Results
     from nearkin.data.text import ngrams as ngrams
-    from nearkin.evaluation import *  # noqa: F403
+    from nearkin.evaluation import compare as compare
+    from nearkin.evaluation import evaluate as evaluate
+    from nearkin.evaluation import k_fold as k_fold
+    from nearkin.evaluation import split as split
+    from nearkin.evaluation import tune as tune
     from nearkin.features.table import Features as Features
     from nearkin.metrics import Metric as Metric
     from nearkin.recommenders import *  # noqa: F403
