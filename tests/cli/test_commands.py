@@ -103,7 +103,7 @@ def test_a_basket_and_filters(run):
     assert len(ids("--user Toby --cap kind=1")) == 2
 
 
-@pytest.mark.parametrize("model", sorted(set(MODELS) - {"demographic-knn"} | {"hybrid"}))
+@pytest.mark.parametrize("model", sorted(set(MODELS) - {"demographic-knn", "next-item"} | {"hybrid"}))
 def test_a_saved_model_answers_as_the_ratings_do(run, model):
     run(f"fit r.csv --model {model} --item-info films.csv -o m.nearkin")
     direct = run(f"recommend r.csv --model {model} --item-info films.csv --all-users --format csv")

@@ -21,7 +21,7 @@ def test_a_file_of_format_1_still_opens():
     fresh = nk.Hybrid({nk.ItemKNN(metric="pearson", k=3, shrink=2): 1, nk.EASE(l2=2): 0.5}).fit(
         nk.datasets.critics()
     )
-    assert model.models[0].settings == fresh.models[0].settings
+    assert model.models[0].settings == fresh.models[0].settings | {"recency": 0, "trend": 0}
     assert model.recommend("Toby") == [pytest.approx(one) for one in fresh.recommend("Toby")]
 
 

@@ -50,7 +50,7 @@ def _rank_short_rows(indptr: Array, moments: Array, steps: Array) -> int:
             n_long += 1
             continue
         for entry in range(start, stop):
-            half_steps = 1
+            half_steps = np.int64(1)
             for other in range(start, stop):
                 half_steps += np.int64(moments[other] > moments[entry])
                 half_steps += np.int64(moments[other] >= moments[entry])

@@ -6,6 +6,7 @@ from nearkin.ranking.queries import QueryBatch
 from nearkin.ranking.results import Recommendation
 from nearkin.ranking.scoring import Reason, Scores, Votes, votes_of
 from nearkin.ranking.shared import Ranking, SharedScores
+from nearkin.recommenders.buy_again import BuyAgain
 from nearkin.recommenders.content import ContentKNN
 from nearkin.recommenders.demographic import DemographicKNN
 from nearkin.recommenders.ease import EASE
@@ -13,6 +14,7 @@ from nearkin.recommenders.hybrid import Hybrid
 from nearkin.recommenders.item_knn import ItemKNN
 from nearkin.recommenders.model import Data, Model
 from nearkin.recommenders.naming import MODELS, by_name
+from nearkin.recommenders.next_item import NextItem
 from nearkin.recommenders.popular import Popular
 from nearkin.recommenders.predictors.baseline import Baseline
 from nearkin.recommenders.predictors.rating_knn import RatingKNN
@@ -20,12 +22,14 @@ from nearkin.recommenders.predictors.rating_predictor import Prediction, RatingP
 from nearkin.recommenders.predictors.slope_one import SlopeOne
 from nearkin.recommenders.recommender import Recommender
 from nearkin.recommenders.saving import load
+from nearkin.recommenders.trending import Trending
 from nearkin.recommenders.user_knn import UserKNN
 
 __all__ = [
     "EASE",
     "MODELS",
     "Baseline",
+    "BuyAgain",
     "ContentKNN",
     "Data",
     "DemographicKNN",
@@ -33,6 +37,7 @@ __all__ = [
     "Hybrid",
     "ItemKNN",
     "Model",
+    "NextItem",
     "Popular",
     "Prediction",
     "QueryBatch",
@@ -46,6 +51,7 @@ __all__ = [
     "Scores",
     "SharedScores",
     "SlopeOne",
+    "Trending",
     "UserKNN",
     "Votes",
     "by_name",

@@ -4,21 +4,37 @@ import re
 from typing import Any
 
 from nearkin.core.specs import call_with, look_up, parse_spec
+from nearkin.recommenders.buy_again import BuyAgain
 from nearkin.recommenders.content import ContentKNN
 from nearkin.recommenders.demographic import DemographicKNN
 from nearkin.recommenders.ease import EASE
 from nearkin.recommenders.hybrid import Hybrid
 from nearkin.recommenders.item_knn import ItemKNN
+from nearkin.recommenders.next_item import NextItem
 from nearkin.recommenders.popular import Popular
 from nearkin.recommenders.predictors.baseline import Baseline
 from nearkin.recommenders.predictors.rating_knn import RatingKNN
 from nearkin.recommenders.predictors.slope_one import SlopeOne
 from nearkin.recommenders.recommender import Recommender
+from nearkin.recommenders.trending import Trending
 from nearkin.recommenders.user_knn import UserKNN
 
 MODELS: dict[str, type[Recommender]] = {
     kind.name: kind
-    for kind in (ItemKNN, UserKNN, EASE, Popular, ContentKNN, DemographicKNN, RatingKNN, Baseline, SlopeOne)
+    for kind in (
+        ItemKNN,
+        UserKNN,
+        NextItem,
+        BuyAgain,
+        EASE,
+        Popular,
+        Trending,
+        ContentKNN,
+        DemographicKNN,
+        RatingKNN,
+        Baseline,
+        SlopeOne,
+    )
 }
 
 _HYBRID = "item-knn+content-knn:weight=0.5"

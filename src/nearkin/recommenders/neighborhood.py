@@ -1,8 +1,8 @@
-"""The settings and steps that the recommenders built on a metric share."""
+"""The bases of the recommenders that find neighbors by a metric: of items, or of users."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -18,23 +18,21 @@ from nearkin.data.normalize import normalizer_of
 from nearkin.data.ratings import Ratings
 from nearkin.engine import Index, TopK
 from nearkin.metrics.metric import Metric, flipped
-from nearkin.ranking import scoring
 from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.scoring import Reason, Votes
+from nearkin.ranking.scoring import SECOND_VOTERS, Votes, matrix_of, votes_of, with_second_hop
 from nearkin.recommenders.defaults import Weighting, only_positive
-from nearkin.recommenders.recommender import Recommender
-from nearkin.search import Graph
-from nearkin.search.matches import graph_of
-from nearkin.search.space import ALL, Space
+from nearkin.recommenders.item_graph import ItemGraph
+from nearkin.recommenders.recommender import MetricLike, Normalize, Recommender
+from nearkin.search.space import Space
 
 _NEIGHBORS_PER_CELL = 2
 
 
 @dataclass(eq=False, kw_only=True)
 class Neighborhood(Recommender):
-    """`metric`, `min_overlap`, `shrink` and `min_score` are as in `neighbors`. `k=None` keeps all."""
+    """The settings that say who is a neighbor. They mean what they do in `neighbors`."""
 
-    metric: Any = None
+    metric: MetricLike = None
     k: int | None = 100
     min_overlap: int | None = None
     shrink: float | None = None
@@ -63,12 +61,15 @@ class Neighborhood(Recommender):
         return metrics.get("cosine" if self.metric is None else self.metric)
 
     def _limited(self, metric: Metric) -> Metric:
+        """Apply this model's limits to a metric."""
         return only_positive(metric.limited(self.min_overlap, self.shrink, self.min_score))
 
     def _strengths(self, ratings: Matrix) -> Matrix:
+        """Replace each value by how much it counts for its item."""
         return ratings.with_values(self.feedback.strengths(ratings.values))
 
-    def _normalized(self, ratings: Ratings, steps: Any) -> Ratings:
+    def _normalized(self, ratings: Ratings, steps: Normalize) -> Ratings:
+        """Apply normalizers, and keep every id in its place."""
         normalized = normalizer_of(steps)(ratings)
         if not isinstance(normalized, Ratings):
             raise InputError(f"A normalizer returns Ratings, not {type(normalized).__name__}.")
@@ -78,15 +79,10 @@ class Neighborhood(Recommender):
 
 
 @dataclass(eq=False, kw_only=True)
-class ItemNeighborhood(Neighborhood):
-    """An item's score is the sum, over the user's history, of strength times similarity.
+class ItemNeighborhood(Neighborhood, ItemGraph):
+    """Scores an item by the sum, over the user's history, of strength times similarity."""
 
-    `keep="history"` keeps the `k` best neighbors of each item in the history; `keep="target"` lets each
-    recommended item draw on its own `k` best. With a `second_hop`, the best candidates then vote too,
-    together that many times as strongly as the history.
-    """
-
-    keep: str = "history"
+    keep: Literal["history", "target"] = "history"
     second_hop: float = 0.0
 
     def __post_init__(self) -> None:
@@ -94,8 +90,21 @@ class ItemNeighborhood(Neighborhood):
         check_choice("keep", self.keep, ("history", "target"))
         check_number("second_hop", self.second_hop, -10, 10)
 
+    def score_batch(self, queries: QueryBatch, resources: Resources) -> Votes:
+        evidence = self._evidence(queries)
+        if self.second_hop:
+            evidence = with_second_hop(evidence, self._index, self.second_hop, resources.threads)
+        return Votes(evidence, self._index, self.ratings.item_ids, "item")
+
+    def cells_per_user(self, n: int) -> int:
+        return n + SECOND_VOTERS * bool(self.second_hop)
+
+    @cached_property
+    def item_similarity(self) -> Weighting:
+        return self._compared
+
     def _weighting(self) -> Weighting:
-        """The items as rows, and the metric between them."""
+        """Give the items as rows, and the metric between them before this model's limits."""
         raise NotImplementedError
 
     @cached_property
@@ -107,95 +116,63 @@ class ItemNeighborhood(Neighborhood):
     def _graph_metric(self) -> Metric:
         return flipped(self._compared.metric) if self.keep == "target" else self._compared.metric
 
-    @property
-    def graph(self) -> Graph:
-        """Each item's kept neighbors."""
-        return Graph(self._compared.rows, None, self._graph_metric, self.k or ALL, self._kept)
-
-    def pruned(self, k: int) -> Self:
-        """The model that a fit with a smaller `k` would give, without a new search."""
-        if check_count("k", k) > (self.k or ALL):
-            raise InputError(f"This model kept {self.k} neighbors, so it cannot be pruned to {k}.")
-        state = ragged.head(self._kept, k)._asdict()
-        return self.unfitted(k=k).restored(self.data, state, self.list_rules)
-
-    def train(self, resources: Resources) -> None:
-        self._keep(graph_of(self._compared.rows, self._graph_metric, self.k, resources).best)
-
-    def retrain(self, old: Self, resources: Resources) -> None:
-        if old.ratings is self.ratings:
-            self._keep(old._kept)
-        else:
-            self._keep(old.graph.moved_to(self._compared.rows, self._graph_metric, resources.threads).best)
-
-    def state(self) -> dict[str, Any]:
-        return self._kept._asdict()
-
-    def restore(self, state: Any) -> None:
-        self._keep(TopK(**state).checked(self.ratings.n_items, self.ratings.n_items))
-
-    def _keep(self, neighbors: TopK) -> None:
-        """Store each item's neighbors, and index them as votes."""
-        votes = scoring.matrix_of(neighbors, self.ratings.n_items)
-        self._kept, self._index = neighbors, scoring.votes_of(votes.T if self.keep == "target" else votes)
-
-    def score_batch(self, queries: QueryBatch, resources: Resources) -> Votes:
+    def _evidence(self, queries: QueryBatch) -> Matrix:
+        """Weigh the items of each history."""
         are_ones = queries.is_as_fitted and self.feedback == ("clicks", 1, 1)
-        evidence = queries.history if are_ones else self._strengths(queries.history)
-        if self.second_hop:
-            evidence = scoring.with_second_hop(evidence, self._index, self.second_hop, resources.threads)
-        return Votes(evidence, self._index, self.ratings.item_ids, "item")
+        return queries.history if are_ones else self._strengths(queries.history)
 
-    def cells_per_user(self, n: int) -> int:
-        return n + scoring.SECOND_VOTERS * bool(self.second_hop)
-
-    def reasons(self, query: QueryBatch, item: int) -> list[Reason]:
-        reasons, seen = super().reasons(query, item), set(self.ratings.item_ids.at(query.history.indices))
-        indirect = sum(reason.contribution for reason in reasons if reason.id not in seen)
-        return [*(reason for reason in reasons if reason.id in seen), Reason(None, indirect, "second hop")]
+    def _item_votes(self) -> Matrix:
+        """Give the votes of each item for its neighbors."""
+        votes = matrix_of(self._kept, self.ratings.n_items)
+        return votes.T if self.keep == "target" else votes
 
     @cached_property
-    def item_similarity(self) -> Weighting:
-        return self._compared
+    def _index(self) -> Index:
+        return votes_of(self._item_votes())
 
 
 @dataclass(eq=False, kw_only=True)
 class UserNeighborhood(Neighborhood):
-    """An item's score is the sum, over the `k` most similar users, of similarity times strength.
+    """Scores an item by the sum, over the `k` most similar users, of similarity times strength.
 
-    Neighbors are found when queries for, so there is nothing to store or to update.
+    Neighbors are found when a list is made, so there is nothing to store or to update.
     """
 
+    def score_batch(self, queries: QueryBatch, resources: Resources) -> Votes:
+        similar = matrix_of(self._neighbors(queries, resources), self.ratings.n_users)
+        return Votes(similar, self._index, self.ratings.user_ids, "user")
+
     def cells_per_user(self, n: int) -> int:
-        return n + min(self.k or ALL, self.ratings.n_users) // _NEIGHBORS_PER_CELL
+        return n + cells_for_neighbors(self.k, self.ratings)
 
     def _neighbors(self, queries: QueryBatch, resources: Resources) -> TopK:
+        """Find the fitted users most like each user of a batch."""
         raise NotImplementedError
 
     @cached_property
     def _index(self) -> Index:
-        return scoring.votes_of(self._strengths(self.ratings.matrix))
-
-    def score_batch(self, queries: QueryBatch, resources: Resources) -> Votes:
-        similar = scoring.matrix_of(self._neighbors(queries, resources), self.ratings.n_users)
-        return Votes(similar, self._index, self.ratings.user_ids, "user")
+        return votes_of(self._strengths(self.ratings.matrix))
 
 
 def similar_users(
-    queries: QueryBatch, fitted: Weighting, histories: Ratings | None, k: int, threads: int | None
+    queries: QueryBatch, fitted: Weighting, histories: Ratings | None, k: int | None, threads: int | None
 ) -> TopK:
-    """The `k` fitted users most like each of `queries`, or like `histories` where those are given afresh."""
-    rows, metric = fitted
-    space = Space.of(rows, metric)
+    """Find the `k` fitted users most like each user of a batch: by `histories`, or by stored rows."""
+    space = Space.of(*fitted)
     if histories is not None:
         return space.top_k_for(histories, k, threads, selves=queries.users)
-    if queries.n_users == rows.n_users and (queries.users == np.arange(queries.n_users)).all():
+    if queries.n_users == fitted.rows.n_users and (queries.users == np.arange(queries.n_users)).all():
         return space.top_k(k, threads)
     known = np.flatnonzero(queries.users >= 0)
     return ragged.placed(space.top_k_at(queries.users[known], k, threads), known, queries.n_users)
 
 
+def cells_for_neighbors(k: int | None, ratings: Ratings) -> int:
+    """Count the room that one user's similar users take, in the unit of `cells_per_user`."""
+    return min(k or ratings.n_users, ratings.n_users) // _NEIGHBORS_PER_CELL
+
+
 def histories_of(queries: QueryBatch, ratings: Ratings) -> Ratings:
-    """The batch's histories as ratings of their own, over the model's items."""
+    """Turn a batch's histories into ratings of their own, over the model's items."""
     parts = ratings.parts._replace(user_ids=Ids.counting(queries.n_users), matrix=queries.history, times=None)
     return Ratings.from_parts(parts, check=False)

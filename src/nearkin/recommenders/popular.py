@@ -1,7 +1,6 @@
-"""The same list for everyone, less what each has seen."""
+"""`Popular`: the most liked items of all time."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from nearkin.core.errors import check_number
 from nearkin.core.resources import Resources
@@ -15,29 +14,36 @@ from nearkin.recommenders.recommender import Recommender
 
 @dataclass(eq=False, kw_only=True)
 class Popular(Recommender):
-    """An item's score is how many users liked it. With `half_life`, a like counts half after so many days."""
+    """Recommend the items that most users liked: one list for everyone, less what each has seen.
+
+    Parameters
+    ----------
+    half_life : float, optional
+        A like counts half after this many days. `Trending` needs no such number.
+
+    Examples
+    --------
+    >>> nk.Popular().fit({"ann": ["tea", "jam"], "bob": ["tea"], "cy": ["beer"]}).recommend("cy")[0][:2]
+    ('tea', 2.0)
+    """
 
     name = "popular"
-
-    half_life: float | None = None
-
     score_threshold = 0.0
     scores_every_item = False
+
+    half_life: float | None = None
 
     def __post_init__(self) -> None:
         if self.half_life is not None:
             check_number("half_life", self.half_life, 1e-9)
 
-    @cached_property
-    def _ranking(self) -> Ranking:
-        if self.half_life is None:
-            return most_liked(self.ratings, self.feedback)
-        likes = self.ratings.with_values(self.feedback.liked(self.ratings.matrix.values))
-        faded = normalize.time_decay(likes, self.half_life).matrix
-        return Ranking(rounded(faded.column_sums(faded.values)))
-
     def train(self, resources: Resources) -> None:
-        self._ranking  # noqa: B018
+        if self.half_life is None:
+            self.fill_in = most_liked(self.ratings, self.feedback)
+        else:
+            likes = self.ratings.with_values(self.feedback.liked(self.ratings.matrix.values))
+            faded = normalize.time_decay(likes, self.half_life).matrix
+            self.fill_in = Ranking(rounded(faded.column_sums(faded.values)))
 
     def score_batch(self, queries: QueryBatch, resources: Resources) -> SharedScores:
-        return SharedScores(self._ranking, queries.n_users)
+        return SharedScores(self.fill_in, queries.n_users)
