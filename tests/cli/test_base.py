@@ -119,7 +119,7 @@ def test_a_closed_pipe_ends_quietly():
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-m", "nearkin", "info", "-"], **pipes) as process:
         process.stdout.close()
-        process.stdin.write(b"1,2,3\n")
+        process.stdin.write(b"user,item\n1,2\n")
         process.stdin.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
 

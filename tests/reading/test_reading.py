@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import nearkin as nk
-from nearkin.data.files import read_pairs
+from nearkin.cli.options import Reading
 from nearkin.reading.formats import content, json_tables
 
 CLEAN = {"Zoë": {"Amélie": 4.5, "Heat": 3.0}, "Bob": {"Heat": 0.0}}
@@ -146,10 +146,10 @@ def test_a_late_row_counts_like_an_early_one(saved):
         ('T\n\nuser,item,rating\na,"x\ny",1\n\nb\n', "line 7: the item is blank"),
         ("user,item,rating\n1,2,4,5\n1,3,3,5\n", "line 2: there are more cells"),
         (CSV + 'Al,"Up,4\nAl,It,3\n', "line 5: a quote"),
-        ("user;item;plays\na;b;1.234\n", "--decimal"),
-        ("user,item,rating,score\na,b,1,2\n", "'rating', 'score'.*--rating-column"),
-        ("user,item,mystery\na,b,1\n", "'mystery'.*--rating-column"),
-        ("a,b,c\n1,2,3\n1,3,4\n", "'a', 'b', 'c'.*--user-column"),
+        ("user;item;plays\na;b;1.234\n", "decimal="),
+        ("user,item,rating,score\na,b,1,2\n", "'rating', 'score'.*rating="),
+        ("user,item,mystery\na,b,1\n", "'mystery'.*rating="),
+        ("a,b,c\n1,2,3\n1,3,4\n", "'a', 'b', 'c'.*user="),
         ("".join(f"{at},9,{at * 3},4\n" for at in range(6)), "row numbers"),
         (",A,B\nx,1,2\ny,,3\nz,4,5\nw,good,1\n", "line 5: the rating 'good' in column 'A'"),
         ('{"user": 1, "item": 2}\n\n{"user": 1}', "line 3: the item is blank"),
@@ -159,7 +159,7 @@ def test_a_late_row_counts_like_an_early_one(saved):
         pytest.param("[" * 100_000, "nested", id="deep"),
         pytest.param("a," * 9_000_000, "MB long", id="long"),
         (gzip.compress(CSV.encode(), mtime=0)[:-9], "damaged"),
-        (b"PK\x03\x04junk", "not a readable xlsx"),
+        (b"PK\x03\x04junk", "not a readable zip"),
         (b"PAR1\0junk", "Parquet"),
         (b"\xd0\xcf\x11\xe0junk", "xls workbook"),
         ("%%MatrixMarket matrix coordinate real general\n3 4 1\n1 1 5\n", "mmread"),
@@ -167,7 +167,7 @@ def test_a_late_row_counts_like_an_early_one(saved):
         ("user;item\n9,78014E+12;7\n", "line 2: the user .* was rounded"),
         ("user,A,9.78014E+12\nx,1,\ny,,2\n", "header, the item .* was rounded"),
         ("user,item\n1,a\nNULL,b\n", r"line 3: the user is missing \(NULL\)"),
-        ("user,item\na,\\N\nb,#N/A\n", "line 2: the item is missing.*2 bad rows"),
+        ("user,item\na,\\N\nb,#N/A\nc,d\n", "line 2: the item is missing.*2 bad rows"),
         pytest.param(workbook(a=[["user", "item"], [1, 2**60]]), "row 2: the item .* rounded", id="long id"),
         pytest.param(workbook(a=[*ROWS, ["Al", "Up", "#DIV/0!"]]), "row 4: the rating '#DIV/0!'", id="error"),
         ('{"user": 1, "items": [1, 2]}\n' * 2, "dat: Column 'items' holds no ids"),
@@ -296,7 +296,7 @@ def test_a_possible_header_is_not_read_as_data_in_silence(saved):
 
 def test_two_sheets_need_a_choice(saved):
     path = saved(workbook(old=ROWS[1:], new=ROWS))
-    with pytest.raises(nk.InputError, match=r"'old', 'new'.*--sheet"):
+    with pytest.raises(nk.InputError, match=r"'old', 'new'.*sheet="):
         nk.read(path)
     assert plain(nk.read(path, sheet="new")) == CLEAN
 
@@ -312,7 +312,7 @@ def test_limits_on_expansion(saved, monkeypatch):
 
 
 def test_pairs_keep_their_order_and_repeats(saved):
-    pairs = read_pairs(saved("item,user,rating\nb,2,\na,1,x\nb,2,\n"))
+    pairs = Reading().read_pairs(saved("item,user,rating\nb,2,\na,1,x\nb,2,\n"), beside_ratings=False)
     assert pairs.to_pydict() == {"user": [2, 1, 2], "item": ["b", "a", "b"]}
 
 
@@ -349,8 +349,7 @@ def test_a_date_and_a_time_of_day_make_one_time(saved):
 
 def test_other_times_are_not_when_a_rating_was_given(saved):
     assert nk.read(saved("user,item,rating,release_date\np,a,3,1995-01-05\n")).times is None
-    with pytest.raises(nk.InputError, match="whether 'watch_time' holds ratings"):
-        nk.read(saved("user,item,watch_time\np,a,30\n"))
+    assert nk.read(saved("user,item,watch_time\np,a,30\n")).times is None
 
 
 @pytest.mark.parametrize(
@@ -364,7 +363,7 @@ def test_other_times_are_not_when_a_rating_was_given(saved):
 )
 def test_a_guessed_encoding_shows_what_it_gives(saved, name, encoding):
     path = saved(f"user,item,rating\n{name},Heat,3\n".encode(encoding))
-    with pytest.warns(nk.NearkinWarning, match=f"gives '{name},Heat,3'.*--encoding"):
+    with pytest.warns(nk.NearkinWarning, match=f"gives '{name},Heat,3'.*encoding="):
         assert list(nk.read(path)) == [name]
     assert list(nk.read(path, encoding=encoding)) == [name]
 

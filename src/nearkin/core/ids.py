@@ -181,8 +181,14 @@ def _pack(ids: list[Any]) -> Array:
 
 
 def _plain(id: Any) -> Any:
-    """A NumPy scalar as Python's own, and 7.0 as 7: data frames turn integer ids into floats."""
+    """Give an id a type that any file can hold. 7.0 becomes 7, as frames turn integers into floats."""
+    if type(id) is int or type(id) is str:
+        return id
     id = id.item() if isinstance(id, np.generic) else id
+    if type(id).__name__ == "Decimal" and id.is_finite():
+        return int(id) if id == int(id) else format(id.normalize(), "f")
+    if type(id).__name__ == "UUID":
+        return str(id)
     return int(id) if isinstance(id, float) and id.is_integer() else id
 
 

@@ -1,11 +1,10 @@
 """Keeping text as text when a spreadsheet opens our CSV, in ways that can be undone."""
 
 import re
+from mmap import mmap
 from typing import Any
 
 import pyarrow.compute as pc
-
-from nearkin.reading.formats.content import Content, holds
 
 # What a spreadsheet may turn into a number, a date or a truth value. It can hold no quote.
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -13,22 +12,21 @@ _CONVERTIBLE = rf"(?i:true|false|(?:[ .$€£(]*|{_MONTH}[ ./-]*)\d(?:[-+\d .,:/
 
 
 def guarded(texts: Any) -> Any:
-    """An apostrophe before what could start a formula, and before what looks guarded already."""
+    """Put an apostrophe before what could start a formula, and before what looks guarded already."""
     return pc.replace_substring_regex(texts, r"^('*[-=+@\t\r])", r"'\1")
 
 
 def pinned(texts: Any) -> Any:
-    """Guarded, and with 007 as ="007", which a spreadsheet shows as 007 and not as 7."""
+    """Guard texts, and write 007 as ="007", which a spreadsheet shows as 007 and not as 7."""
     return pc.replace_substring_regex(guarded(texts), f"^({_CONVERTIBLE})$", r'="\1"')
 
 
-def may_be_guarded(text: Content) -> bool:
-    """A quick look at a whole file."""
-    return (holds(text, b"'") and re.search(rb"'[-=+@\t\r]", text) is not None) or (
-        holds(text, b"=") and holds(text, b'="')
-    )
+def may_be_guarded(text: bytes | mmap) -> bool:
+    """Whether a file may hold guarded or pinned text. Single bytes are far quicker to look for."""
+    has_guard = text.find(b"'") >= 0 and re.search(rb"'[-=+@\t\r]", text) is not None
+    return has_guard or (text.find(b"=") >= 0 and text.find(b'="') >= 0)
 
 
 def unguarded(texts: Any) -> Any:
-    """Undoes both `guarded` and `pinned`."""
+    """Undo both `guarded` and `pinned`."""
     return pc.replace_substring_regex(texts, r"""^(?:="([^"]*)"$|'('*[-=+@\t\r]))""", r"\1\2")

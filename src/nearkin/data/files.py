@@ -1,134 +1,135 @@
-"""Ratings, pairs and features from files."""
+"""`read` and `read_features`: ratings and tables of items or users from files."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from nearkin.core.arrays import arrow_array
-from nearkin.core.errors import InputError
 from nearkin.data.entries import Duplicates
 from nearkin.data.feedback import Kind
 from nearkin.data.ratings import Ratings
-from nearkin.features.table import Features, features_of, id_position
-from nearkin.reading.arrow import is_text, plain_column, rows_where
-from nearkin.reading.cells import is_empty, matches
-from nearkin.reading.formats.header import Dialect
-from nearkin.reading.formats.opening import FilePath, open_sheet
-from nearkin.reading.frames import entries_of, long_entries
-from nearkin.reading.names import Column, role_of, words_of
-from nearkin.reading.sheet import Sheet
-from nearkin.reading.sources import Layout, several
+from nearkin.features.table import Features
+from nearkin.reading.files import Paths, file_columns, file_features
+from nearkin.reading.formats.dialect import Dialect
+from nearkin.reading.names import Column
+from nearkin.reading.options import Layout, LayoutName
 
 
 def read(
-    path: FilePath,
+    path: Paths,
     *,
     user: Column | None = None,
     item: Column | None = None,
     rating: Column | None = None,
     time: Column | None = None,
+    basket: Column | None = None,
+    event: Column | None = None,
     duplicates: Duplicates | None = None,
     weights: Mapping[str, float] | None = None,
     feedback: Kind | None = None,
     missing: float | None = None,
+    layout: LayoutName | None = None,
     wide: bool | None = None,
-    ignore: Iterable[Column] = (),
+    ignore: Iterable[Column] | Column = (),
     skip_bad_rows: bool = False,
     header: bool | None = None,
+    names: Sequence[str] | None = None,
     delimiter: str | None = None,
-    decimal: str | None = None,
+    decimal: Literal[".", ","] | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
 ) -> Ratings:
-    """Ratings from delimited text, JSON, JSON Lines, Parquet or xlsx, gzipped or not; "-" is standard input.
+    """Read ratings, order lines or clicks from delimited text, JSON, JSON Lines, Parquet or xlsx.
 
-    Everything is worked out from the content, and an error names the option to set where it cannot be.
-    `user`, `item`, `rating` and `time` choose columns by name or position; `rating=False` reads clicks.
-    The options up to `skip_bad_rows` are those of `Ratings`; the rest say how the file is written.
+    The format and the columns are worked out from the content. Where they cannot be, the error names the
+    option that settles it.
+
+    Parameters
+    ----------
+    path : str, path or list
+        A file, which may be gzipped or zipped, a folder, or a list of them. "-" is standard input.
+    user, item, rating, time, basket, event : str or int, optional
+        The column of each role, by name or position from 0. False means "there is none".
+    duplicates : {"latest", "sum", "mean", "error"}, optional
+        What a repeated pair means. By default the latest for stars, and the sum for counts.
+    weights : dict, optional
+        What each kind of event is worth, such as ``{"view": 1, "purchase": 5}``.
+    feedback : {"stars", "counts", "clicks"}, optional
+        What the values are. By default their column's name tells, or else the values themselves.
+    missing : float, optional
+        A value that stands for "not rated".
+    layout : {"long", "wide", "baskets", "lists"}, optional
+        What a row holds: one rating, a user's ratings under a header of items, the items of a basket, or a
+        user and then their items. The last two are never guessed.
+    wide : bool, optional
+        Short for the layout "wide" or "long".
+    ignore : list, optional
+        Columns to leave out.
+    skip_bad_rows : bool
+        Count bad rows in a warning and go on.
+    header : bool, optional
+        Whether a row names the columns.
+    names : list of str, optional
+        A name for each column of a file that has no header.
+    delimiter : str, optional
+        What stands between cells.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    encoding : str, optional
+        The text encoding, such as "cp1252".
+    sheet : str, optional
+        The sheet of a workbook, or the file in a zip archive.
+
+    Returns
+    -------
+    Ratings
+        Its `origins` say which column was taken for what.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "orders.csv")
+    ...     _ = path.write_text("order_id,customer,product,quantity\\n1,ann,tea,2\\n2,ann,tea,1\\n")
+    ...     orders = nk.read(path)
+    >>> dict(orders["ann"]), orders.origins["basket"]
+    ({'tea': 3.0}, 'column order_id')
     """
-    layout = Layout(user, item, rating, time, duplicates, missing, wide, several(ignore), skip_bad_rows)
-    dialect = Dialect(header, delimiter, decimal, encoding, sheet, _names(user, item, rating, time))
-    entries = entries_of(open_sheet(path, dialect), layout)
-    pa.default_memory_pool().release_unused()  # the text is gone; sorting needs its room
-    if not len(entries.users[1]):
-        raise InputError(f"{path}: There are no ratings.")
-    return Ratings.from_columns(entries, duplicates, weights, feedback)
-
-
-def read_pairs(
-    path: FilePath,
-    *,
-    user: Column | None = None,
-    item: Column | None = None,
-    skip_bad_rows: bool = False,
-    **dialect: Any,
-) -> Any:
-    """An Arrow table of `user` and `item`, with the file's rows in their order. The options are `read`'s."""
-    sheet = open_sheet(path, Dialect(**dialect, names=_names(user, item))).without(())
-    entries = long_entries(sheet, Layout(user, item, False, False, skip_bad_rows=skip_bad_rows))
-    return pa.Table.from_arrays(
-        [ids.to_arrow(rows) for ids, rows in (entries.users, entries.items)], ["user", "item"]
-    )
+    roles = {"user": user, "item": item, "rating": rating, "time": time, "basket": basket, "event": event}
+    how = Layout.of(roles, layout, wide, missing, ignore, skip_bad_rows)
+    columns = file_columns(path, how, Dialect(header, names, delimiter, decimal, encoding, sheet))
+    return Ratings.from_columns(columns, duplicates, weights, feedback)
 
 
 def read_features(
-    path: FilePath,
+    path: Paths,
     *,
     id: Column | None = None,
     title: Column | None = None,
     skip_bad_rows: bool = False,
-    **dialect: Any,
+    header: bool | None = None,
+    names: Sequence[str] | None = None,
+    delimiter: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
 ) -> Features:
-    """A table of items or users from any file that `read` takes, with its options for how that is written.
+    """Read a table of items or users from any file that `read` takes. Order lines give their items' titles.
 
-    With no header, the first column holds the ids and the second, if it is text, the titles.
+    Parameters
+    ----------
+    path : str, path or list
+        A file, a folder, or a list of them.
+    id : str or int, optional
+        The column of ids, by name or position from 0. By default the one named like an id, or else the first.
+    title : str or int, optional
+        The column of titles, where its name does not tell. False means "there is none".
+    skip_bad_rows : bool
+        Count bad rows in a warning and go on.
+    header, names, delimiter, decimal, encoding, sheet : optional
+        How the file is written, as for `read`.
+
+    Returns
+    -------
+    Features
     """
-    sheet = open_sheet(path, Dialect(**dialect, names=_names(id, title)), of_features=True).without(())
-    id_at = id_position(sheet.names, None) if id is None else sheet.position(id)
-    title_at = None if title is None else sheet.position(title)
-    names, columns = sheet.names, list(map(plain_column, sheet.table.columns))
-    if sheet.is_untyped:
-        columns = [
-            column if at in (id_at, title_at) else _typed(sheet, at) for at, column in enumerate(columns)
-        ]
-    if title is None and not sheet.has_header and id_at == 0 and len(names) > 1 and is_text(columns[1]):
-        title_at = 1
-    no_id = sheet.lacking_ids("id", id_at, sheet.ids(id_at)[1])
-    kept = sheet.good_rows([no_id], sheet.blank_rows(no_id[0]), skip_bad_rows)
-    wanted = [at for at, name in enumerate(names) if name or at in (id_at, title_at)]
-    table = rows_where(pa.Table.from_arrays(columns, names).select(wanted), kept)
-    try:
-        return features_of(
-            table, wanted.index(id_at), None if title_at is None else wanted.index(title_at), sheet.is_untyped
-        )
-    except InputError as error:
-        raise sheet.error(str(error)) from None
-
-
-def _typed(sheet: Sheet, at: int) -> Any:
-    """Numbers if every cell is one, or is blank; else text. Titles and codes such as 007 stay text."""
-    column, name = sheet.column(at), sheet.names[at]
-    if not is_text(column):
-        return column
-    is_label = words_of(name)[-1:] in (["title"], ["name"]) or role_of(name) == ("item", 1)
-    if not is_label and (cells := sheet.numbers(at)).are_mostly_good and not cells.bad.any():
-        known = ~np.isnan(cells.values)
-        if not matches(column, r"(?i)^\s*(0\d|\d{16}|yes|no\s*$|true|false)").any():
-            is_whole = (cells.values[known] % 1 == 0).all() and np.abs(cells.values[known]).max() < 2**53
-            return _nulled(
-                arrow_array(np.where(known, cells.values, 0).astype(np.int64 if is_whole else float)), ~known
-            )
-    return _nulled(pc.utf8_trim_whitespace(column), is_empty(column))
-
-
-def _nulled(column: Any, mask: Any) -> Any:
-    return pc.if_else(
-        arrow_array(mask.view(np.uint8)).cast(pa.bool_()), pa.nulls(len(mask), column.type), column
-    )
-
-
-def _names(*columns: Column | None) -> tuple[str, ...]:
-    return tuple(column for column in columns if isinstance(column, str))
+    dialect = Dialect(header, names, delimiter, decimal, encoding, sheet)
+    return Features.from_parts(*file_features(path, id, title, skip_bad_rows, dialect))

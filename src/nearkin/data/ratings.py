@@ -1,9 +1,9 @@
 """`Ratings`: who rated or bought what, immutable and sparse, under the caller's own ids."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,16 +17,24 @@ from nearkin.data.entries import Duplicates, Parts, assemble
 from nearkin.data.events import EventLog, pair_keys
 from nearkin.data.feedback import Feedback, Kind, feedback_of
 from nearkin.data.merging import Rules
+from nearkin.data.results import Tabular
 from nearkin.data.sequences import Sequences, sequences_of
 from nearkin.data.weights import amounts_of
 from nearkin.reading import sources
 from nearkin.reading.columns import Columns, Grid
+from nearkin.reading.options import Layout, LayoutName
 
 if TYPE_CHECKING:
     import pyarrow as pa
-    from scipy.sparse import csr_array
+    from scipy.sparse import csr_array, sparray, spmatrix
 
     from nearkin.features.table import Features
+
+RatingsLike: TypeAlias = (
+    "Ratings | Mapping[Any, Iterable[Any]] | Iterable[Sequence[Any] | Mapping[str, Any]] "
+    "| sources.Frame | Array | sparray | spmatrix"
+)
+"""Whatever `Ratings` takes."""
 
 
 class Source(NamedTuple):
@@ -39,7 +47,7 @@ class Source(NamedTuple):
     origins: tuple[tuple[str, str], ...] = ()
 
 
-class Ratings(Mapping[Any, Mapping[Any, float]]):
+class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
     """A read-only mapping from each user to {item: value}, merged from a log of events.
 
     What is not stored is missing, not 0. Of repeated stars the latest counts. Quantities and counts add
@@ -50,7 +58,7 @@ class Ratings(Mapping[Any, Mapping[Any, float]]):
     source
         A dict of dicts or of sets, rows of (user, item[, rating[, time]]), a data frame, a SciPy matrix,
         a NumPy array, or other `Ratings` to merge in another way.
-    user, item, rating, time : str or int, optional
+    user, item, rating, time, basket, event : str or int, optional
         A frame's columns, by name or position, where their names do not tell. False means "there is none".
     duplicates : {"latest", "sum", "mean", "error"}, optional
         What a repeated pair means. By default that follows from the kind of feedback.
@@ -60,8 +68,11 @@ class Ratings(Mapping[Any, Mapping[Any, float]]):
         What the values are. By default their column's name tells, or else the values themselves.
     missing : float, optional
         A value that stands for "not rated".
+    layout : {"long", "wide", "baskets", "lists"}, optional
+        What a row holds: one rating, a user's ratings of all items, the items of a basket, or a user and
+        then their items. The last two are never guessed.
     wide : bool, optional
-        Whether the source is a full table of users by items.
+        Short for the layout "wide" or "long".
     ignore : list, optional
         A frame's columns to leave out.
     skip_bad_rows : bool
@@ -92,33 +103,28 @@ class Ratings(Mapping[Any, Mapping[Any, float]]):
 
     def __init__(
         self,
-        source: object,
+        source: RatingsLike,
         *,
         user: str | int | None = None,
         item: str | int | None = None,
         rating: str | int | None = None,
         time: str | int | None = None,
+        basket: str | int | None = None,
+        event: str | int | None = None,
         duplicates: Duplicates | None = None,
         weights: Mapping[str, float] | None = None,
         feedback: Kind | None = None,
         missing: float | None = None,
+        layout: LayoutName | None = None,
         wide: bool | None = None,
-        ignore: Iterable[str | int] = (),
+        ignore: Iterable[str | int] | str | int = (),
         skip_bad_rows: bool = False,
     ) -> None:
-        layout = sources.Layout(
-            user=user,
-            item=item,
-            rating=rating,
-            time=time,
-            missing=missing,
-            wide=wide,
-            ignore=sources.several(ignore),
-            skip_bad_rows=skip_bad_rows,
-        )
+        roles = {"user": user, "item": item, "rating": rating, "time": time, "basket": basket, "event": event}
+        how = Layout.of(roles, layout, wide, missing, ignore, skip_bad_rows)
         if not isinstance(source, Ratings):
-            made = Ratings.from_columns(sources.columns_of(source, layout), duplicates, weights, feedback)
-        elif layout != sources.Layout(missing=missing):
+            made = Ratings.from_columns(sources.columns_of(source, how), duplicates, weights, feedback)
+        elif how != Layout(missing=missing):
             raise InputError("These are Ratings already, so they have no columns to choose or rows to skip.")
         else:
             made = _merged_again(source, duplicates, weights, feedback, missing)

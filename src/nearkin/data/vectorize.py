@@ -5,22 +5,22 @@ no blank cell is the weighted mean of their columns' cosines.
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.core.arrays import Array, arrow_array, arrow_texts
-from nearkin.core.errors import InputError, check_choice, check_number
+from nearkin.core.errors import InputError, Option, check_choice, check_number
 from nearkin.core.ids import Ids
 from nearkin.data import normalize
 from nearkin.data.entries import assemble
 from nearkin.data.ratings import Ratings
-from nearkin.data.text import count_terms, members, words
-from nearkin.features.column_kinds import Kind, amounts, filled, is_list, is_of_use, kind_of, separator_of
-from nearkin.features.table import Features
-from nearkin.reading.arrow import distinct_of
+from nearkin.data.text import count_terms, words
+from nearkin.features.column_kinds import Kind, amounts, filled, is_of_use, kind_of, separator_of
+from nearkin.features.table import Features, FeaturesSource
+from nearkin.reading.arrow import ArrowColumn, distinct_of, is_list, members
 from nearkin.reading.id_columns import encode_column
 from nearkin.reading.names import listed, position_of
 
@@ -31,15 +31,28 @@ STEPS = 6
 
 
 def vectorize(
-    features: Any,
+    features: FeaturesSource,
     columns: Columns | None = None,
     kinds: Mapping[str, Kind] | None = None,
     titles: bool = True,
 ) -> Ratings:
-    """A row for each id of `features`, over named features such as "genres=Comedy".
+    """Turn a table of items or users into sparse vectors, over named features such as "genres=Comedy".
 
-    `columns` is a list of names or {name: weight}. By default all columns count alike, but for ids,
-    addresses and the like, and with `titles=False` the title. `kinds` overrules how a column is read.
+    Parameters
+    ----------
+    features : Features, frame or dicts
+        Whatever `Features` takes.
+    columns : list of str or dict, optional
+        The columns to use, or ``{name: weight}``. By default all count alike, but for ids and the like.
+    kinds : dict, optional
+        For some columns, how to read them: "text", "list", "category" or "number".
+    titles : bool
+        Whether the title is among the default columns.
+
+    Returns
+    -------
+    Ratings
+        A row for each id, to compare by cosine.
     """
     features = Features(features)
     names, terms, entries = features.table.column_names, [], []
@@ -59,7 +72,8 @@ def vectorize(
         n_terms += block.n_items
     if not n_terms:
         raise InputError(
-            f"No column describes the rows: name some with columns=. There are {listed(names) or 'none'}."
+            *("No column describes the rows: name some with ", Option("columns")),
+            f". There are {listed(names) or 'none'}.",
         )
     rows, places, values = map(np.concatenate, zip(*entries, strict=True))
     term_ids, positions = encode_column(pa.concat_arrays(terms))
@@ -69,12 +83,24 @@ def vectorize(
 
 
 def plan(
-    features: Features,
+    features: FeaturesSource,
     columns: Columns | None = None,
     kinds: Mapping[str, Kind] | None = None,
     titles: bool = True,
 ) -> dict[str, tuple[Kind, float]]:
-    """The columns that `vectorize` uses, each with its kind and its weight."""
+    """Show which columns `vectorize` would use, and how.
+
+    Parameters
+    ----------
+    features, columns, kinds, titles
+        As for `vectorize`.
+
+    Returns
+    -------
+    dict
+        The kind and the weight of each column that is used, by its name.
+    """
+    features = Features(features)
     table, names = features.table, features.table.column_names
     told = {names[position_of(name, names)]: kind for name, kind in (kinds or {}).items()}
     for name, kind in told.items():
@@ -93,16 +119,20 @@ def plan(
         )
         if check_number(f"The weight of column {name!r}", weight, 0) and used:
             chosen[name] = kind, float(weight)
+    if unused := sorted(told.keys() - {names[position_of(column, names)] for column in weights}):
+        raise InputError(
+            Option("kinds"), f" names {listed(unused)}, which ", Option("columns"), " leaves out."
+        )
     return chosen
 
 
-def _text(ids: Ids, column: Any) -> Ratings:
+def _text(ids: Ids, column: ArrowColumn) -> Ratings:
     rows, texts = members(column) if is_list(column) else (np.arange(len(ids)), column)
     holders, terms = members(words(texts.cast(pa.large_string())))
     return normalize.tfidf(normalize.log(count_terms(ids, rows[holders], terms)))
 
 
-def _list(ids: Ids, column: Any) -> Ratings:
+def _list(ids: Ids, column: ArrowColumn) -> Ratings:
     rows = np.arange(len(ids))
     if not is_list(column):
         rows, cells = filled(column)
@@ -113,20 +143,20 @@ def _list(ids: Ids, column: Any) -> Ratings:
     return normalize.tfidf(normalize.binarize(_labels(ids, rows[holders], labels)))
 
 
-def _category(ids: Ids, column: Any) -> Ratings:
+def _category(ids: Ids, column: ArrowColumn) -> Ratings:
     return _labels(ids, np.arange(len(ids)), column)
 
 
-def _labels(ids: Ids, rows: Array, column: Any) -> Ratings:
-    """Labels that differ only in case are one, under the first spelling."""
+def _labels(ids: Ids, rows: Array, column: ArrowColumn) -> Ratings:
+    """Count labels. Those that differ only in case are one, under the first spelling."""
     held, cells = filled(column)
     codes = distinct_of(pc.utf8_lower(pc.utf8_normalize(cells, "NFC")))[1]
     first = np.unique(codes, return_index=True)[1]
     return count_terms(ids, rows[held], cells.take(arrow_array(first[codes])))
 
 
-def _number(ids: Ids, column: Any) -> Ratings:
-    """Each value spread over the three bins nearest to it, by a quadratic B-spline."""
+def _number(ids: Ids, column: ArrowColumn) -> Ratings:
+    """Spread each value over the three bins nearest to it, by a quadratic B-spline."""
     rows, values = amounts(column)
     places = _places(values) * STEPS
     nearest = np.rint(places)
@@ -139,7 +169,7 @@ def _number(ids: Ids, column: Any) -> Ratings:
 
 
 def _places(values: Array) -> Array:
-    """Where each value lies in its column, from 0 to 1.
+    """Find where each value lies in its column, from 0 to 1.
 
     Among few values, distance decides. Among many, rank mostly does, so a long tail cannot squash the rest.
     """
@@ -155,7 +185,7 @@ def _places(values: Array) -> Array:
     return np.asarray(places[which])
 
 
-READERS: dict[Kind, Callable[[Ids, Any], Ratings]] = {
+READERS: dict[Kind, Callable[[Ids, ArrowColumn], Ratings]] = {
     "text": _text,
     "list": _list,
     "category": _category,

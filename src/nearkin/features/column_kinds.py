@@ -1,21 +1,30 @@
 """What a column of a feature table holds: free text, lists, categories, numbers, or nothing of use."""
 
 import re
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from nearkin.core.arrays import Array
-from nearkin.data.text import members
-from nearkin.reading.arrow import distinct_of, is_number, is_text, numpy_of, rows_where
-from nearkin.reading.cells import matches
+from nearkin.reading.arrow import (
+    ArrowColumn,
+    distinct_of,
+    is_list,
+    is_number,
+    is_text,
+    matches,
+    members,
+    numpy_of,
+    rows_where,
+)
+from nearkin.reading.cells import is_blank
 from nearkin.reading.names import is_id_name, words_of
 
 Kind = Literal["text", "list", "category", "number"]
 
-_NO_VALUE = r"(?i)^(|-|\?|n/a|nan|null|\\N|unknown|\(no .* listed\))$"
+_NO_VALUE = r"unknown|\(no .* listed\)"
 _NUMBER = r"^[$€£]?[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _DATE = r"^[0-9]{4}-(0[1-9]|1[0-2])-[0-9]{2}($|[ T])"
 _ADDRESS = r"(?i)^([a-z]+://\S*|www\.\S+|\S+@\S+\.\S+|\S+\.(jpe?g|png|gif|webp|svg|html?|pdf))$"
@@ -28,12 +37,8 @@ _NEARLY_ALL = 0.9
 _MOST_WORDS_IN_A_LABEL = 3
 
 
-def is_list(column: Any) -> bool:
-    return isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
-
-
-def kind_of(name: str, column: Any) -> Kind:
-    """How to read a column that is not the title."""
+def kind_of(name: str, column: ArrowColumn) -> Kind:
+    """Tell how to read a column that is not the title."""
     if is_list(column):
         return "list"
     if not is_text(column):
@@ -50,8 +55,8 @@ def kind_of(name: str, column: Any) -> Kind:
     return "category" if n_words <= 1 or (repeats and n_words <= _MOST_WORDS_IN_A_LABEL) else "text"
 
 
-def is_of_use(name: str, column: Any, kind: Kind) -> bool:
-    """False for ids, addresses, row numbers, tallies, and columns where all rows or no two agree."""
+def is_of_use(name: str, column: ArrowColumn, kind: Kind) -> bool:
+    """Whether a column describes its rows, unlike ids, addresses, tallies, and one value throughout."""
     if pa.types.is_nested(column.type):
         return is_list(column) and not pa.types.is_nested(column.type.value_type)
     if "binary" in str(column.type) or not name or words_of(name)[:1] == ["unnamed"]:
@@ -68,15 +73,15 @@ def is_of_use(name: str, column: Any, kind: Kind) -> bool:
     return not (kind == "category" or _names_a_code(name)) or _distinct(cells) < _NEARLY_ALL * len(cells)
 
 
-def filled(column: Any) -> tuple[Array, Any]:
-    """The rows that hold a value, and those values as trimmed text."""
+def filled(column: ArrowColumn) -> tuple[Array, ArrowColumn]:
+    """Find the rows that hold a value. Gives them, and those values as trimmed text."""
     cells = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
-    held = ~numpy_of(pc.match_substring_regex(cells, _NO_VALUE), null=1)
+    held = ~is_blank(cells, also=_NO_VALUE)
     return np.flatnonzero(held), rows_where(cells, held)
 
 
-def separator_of(cells: Any) -> str | None:
-    """The mark between the members of lists written as text, if that is what the cells are."""
+def separator_of(cells: ArrowColumn) -> str | None:
+    """Find the mark between the members of lists written as text, if that is what the cells are."""
     for mark in "|;,":
         if _share(cells, re.escape(mark)) >= 0.02:
             parts = pc.utf8_trim_whitespace(members(pc.split_pattern(cells, mark))[1])
@@ -85,8 +90,8 @@ def separator_of(cells: Any) -> str | None:
     return None
 
 
-def amounts(column: Any) -> tuple[Array, Array]:
-    """The rows that hold a finite number or a date, and those as floats."""
+def amounts(column: ArrowColumn) -> tuple[Array, Array]:
+    """Find the rows that hold a finite number or a date. Gives them, and those values as floats."""
     rows, cells = filled(column)
     if pa.types.is_duration(column.type) or pa.types.is_time(column.type):
         cells = rows_where(column, ~numpy_of(column.is_null())).cast(f"int{column.type.bit_width}")
@@ -105,14 +110,14 @@ def _names_a_code(name: str) -> bool:
     return is_id_name(name) or any(map(_is_code_word, words_of(name)))
 
 
-def _share(cells: Any, pattern: str) -> float:
+def _share(cells: ArrowColumn, pattern: str) -> float:
     return int(matches(cells, pattern).sum()) / max(len(cells), 1)
 
 
-def _distinct(column: Any) -> int:
+def _distinct(column: ArrowColumn) -> int:
     cells = pc.utf8_lower(column) if is_text(column) else column
     return len(distinct_of(cells.drop_null())[0])
 
 
-def _mean_words(cells: Any) -> float:
+def _mean_words(cells: ArrowColumn) -> float:
     return int(numpy_of(pc.list_value_length(pc.utf8_split_whitespace(cells))).sum()) / max(len(cells), 1)

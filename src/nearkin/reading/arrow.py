@@ -1,73 +1,114 @@
-"""Any data frame as an Arrow table, and Arrow columns as NumPy.
+"""Helpers on Arrow columns: making them from frames and values, simplifying their types, and reading them.
 
-PyArrow imports all of pandas the first time that it converts a Python value or makes a NumPy array,
-so nothing here, or in the readers built on it, does either.
+PyArrow imports all of pandas the first time that it converts a Python value or makes a NumPy array.
+A short command cannot afford that, so only `column_of` and `table_of` do either.
 """
 
+import datetime
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Any
+import uuid
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from nearkin.core.arrays import Array, arrow_array, arrow_texts
 from nearkin.core.errors import InputError
+
+ArrowColumn: TypeAlias = Any
+"""An Arrow array, chunked or not."""
 
 BLOCK = 2**17
 """Rows to convert at a time: few enough to stay in the cache."""
 
 
-def table_of(frame: Any) -> Any:
-    """A pandas, Polars, Arrow or DuckDB table, as Arrow. A pandas index that holds ids comes first."""
+def table_of(frame: Any) -> pa.Table:
+    """Convert a frame to Arrow. A pandas index that may hold ids becomes the first column."""
     try:
         if is_pandas(frame):
             table = _from_pandas(frame)
         else:
-            table = (
-                frame.collect() if hasattr(frame, "collect_schema") and hasattr(frame, "collect") else frame
-            )
-            table = (
-                table if isinstance(table, pa.Table) else pa.RecordBatchReader.from_stream(table).read_all()
-            )
+            is_lazy = hasattr(frame, "collect_schema") and hasattr(frame, "collect")
+            table = frame.collect() if is_lazy else frame
+            if not isinstance(table, pa.Table):
+                table = pa.RecordBatchReader.from_stream(table).read_all()
+        return pa.Table.from_arrays([plain_column(column) for column in table.columns], table.column_names)
     except pa.ArrowException as error:
         raise InputError(f"Cannot read this {type(frame).__name__} as a table: {error}") from error
-    return pa.Table.from_arrays([plain_column(column) for column in table.columns], table.column_names)
 
 
-def table_of_records(rows: Sequence[Mapping[Any, Any]]) -> Any:
-    """A column for each key that any row has."""
-    keys = list(dict.fromkeys(key for row in rows for key in row))
-    columns = [plain_column(column_of([row.get(key) for row in rows])) for key in keys]
-    return pa.Table.from_arrays(columns, list(map(spelling, keys)))
-
-
-def column_of(values: Sequence[Any]) -> Any:
-    """Python values as a column. Values of mixed types become their spellings."""
+def column_of(values: Sequence[Any]) -> ArrowColumn:
+    """Make a column of Python values. Values of mixed types become their spellings."""
+    if getattr(values, "dtype", object) == np.dtype(object) or isinstance(values, list | tuple):
+        kinds = set(map(type, values)) - {type(None)}
+        # Arrow would give them all the type of the first: a time cut to its day, or a number as microseconds.
+        if len(kinds) > 1 and any(issubclass(kind, datetime.date | np.datetime64) for kind in kinds):
+            return arrow_texts(map(spelling, values))
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
-        return arrow_texts([spelling(value) for value in values])
+        return arrow_texts(map(spelling, values))
 
 
-def spelling(value: Any) -> str:
+def spelling(value: object) -> str:
     """A cell as text: "" for a blank, and 7.0 as "7", since sheets and frames hold integers as floats."""
     if isinstance(value, float):
         return "" if value != value else str(int(value) if value.is_integer() else value)
     return "" if value is None or type(value).__name__ in ("NAType", "NaTType") else str(value)
 
 
-def is_text(column: Any) -> bool:
+def plain_column(column: ArrowColumn) -> ArrowColumn:
+    """Give a column a type that all of Arrow's functions take: no categories, views or extensions."""
+    if isinstance(column.type, pa.UuidType):
+        return arrow_texts(spelling(cell and uuid.UUID(str(cell))) for cell in column.to_pylist())
+    for keeps_codes in (True, False):  # Arrow cannot decode categories that are views in one step
+        if (kind := plain_type(column.type, keeps_codes)) != column.type:
+            column = column.cast(kind)
+    return column
+
+
+def plain_type(kind: pa.DataType, keeps_codes: bool = False) -> pa.DataType:
+    """The type that `plain_column` gives."""
+    if pa.types.is_dictionary(kind):
+        values = plain_type(kind.value_type)
+        return pa.dictionary(kind.index_type, values) if keeps_codes else values
+    if pa.types.is_string_view(kind) or pa.types.is_null(kind):
+        return pa.large_string()
+    if pa.types.is_binary_view(kind):
+        return pa.large_binary()
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(plain_type(field.type, keeps_codes)) for field in kind])
+    if isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        members = plain_type(kind.value_type, keeps_codes)
+        return kind if members == kind.value_type else pa.large_list(members)
+    return kind
+
+
+def is_pandas(frame: object) -> bool:
+    """Whether this is a pandas frame. Asking does not import pandas."""
+    return isinstance(frame, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+
+
+def is_text(column: ArrowColumn) -> bool:
+    """Whether a column holds text."""
     return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
 
 
-def is_number(column: Any) -> bool:
+def is_number(column: ArrowColumn) -> bool:
+    """Whether a column holds numbers or booleans."""
     kinds = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_boolean)
     return any(is_kind(column.type) for is_kind in kinds)
 
 
-def numpy_of(column: Any, null: float = 0) -> Array:
-    """A column of numbers or booleans as a new array, with `null` for each null."""
+def is_list(column: ArrowColumn) -> bool:
+    """Whether each cell of a column is a list."""
+    return isinstance(column.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def numpy_of(column: ArrowColumn, null: float = 0) -> Array:
+    """Copy a column of numbers or booleans to an array, with `null` for each null."""
     if pa.types.is_boolean(column.type):
         return numpy_of(column.cast(pa.uint8()), null).view(bool)
     kind = "f" if pa.types.is_floating(column.type) else "u" if str(column.type)[0] == "u" else "i"
@@ -82,8 +123,19 @@ def numpy_of(column: Any, null: float = 0) -> Array:
     return values
 
 
-def distinct_of(column: Any) -> tuple[Any, Array]:
-    """A column's distinct values, null included, and which of them each cell holds."""
+def matches(texts: ArrowColumn, pattern: str) -> Array:
+    """Mark the texts in which a regular expression is found."""
+    return numpy_of(pc.match_substring_regex(texts, pattern))
+
+
+def members(lists: ArrowColumn) -> tuple[Array, ArrowColumn]:
+    """Flatten a column of lists. Gives the row of each member, and the members."""
+    sizes = numpy_of(pc.list_value_length(lists))
+    return np.repeat(np.arange(len(sizes)), sizes), pc.list_flatten(lists)
+
+
+def distinct_of(column: ArrowColumn) -> tuple[ArrowColumn, Array]:
+    """Find a column's distinct values, null included, and which of them each cell holds."""
     coded = column.dictionary_encode(null_encoding="encode")
     chunks = getattr(coded, "chunks", [coded])
     if not chunks:
@@ -91,35 +143,45 @@ def distinct_of(column: Any) -> tuple[Any, Array]:
     return chunks[-1].dictionary, numpy_of(pa.chunked_array([chunk.indices for chunk in chunks]))
 
 
-def spellings_of(column: Any) -> Any:
-    """Of a coded column, what each block's codes stand for. Any other column stays as it is."""
+def dictionary_of(column: ArrowColumn) -> ArrowColumn:
+    """The values that a dictionary-coded column's codes stand for. Any other column stays as it is."""
     if not pa.types.is_dictionary(column.type):
         return column
     return pa.chunked_array([block.dictionary for block in column.chunks], column.type.value_type)
 
 
-def per_cell(column: Any, per_spelling: Array) -> Array:
-    """What was worked out for `spellings_of(column)`, for each of the column's own cells."""
+def per_cell(column: ArrowColumn, per_value: Array) -> Array:
+    """Spread what was worked out for `dictionary_of(column)` over the column's own cells."""
     if not pa.types.is_dictionary(column.type):
-        return per_spelling
-    cells = np.zeros(len(column), per_spelling.dtype)
+        return per_value
+    cells = np.zeros(len(column), per_value.dtype)
     start = first = 0
-    for block in column.chunks if per_spelling.any() else ():
-        per_spelling[first:].take(numpy_of(block.indices), out=cells[start : start + len(block)], mode="clip")
+    for block in column.chunks if per_value.any() else ():
+        per_value[first:].take(numpy_of(block.indices), out=cells[start : start + len(block)], mode="clip")
         start, first = start + len(block), first + len(block.dictionary)
     return cells
 
 
 def rows_where(table: Any, mask: Array) -> Any:
-    """The rows of a table or column that `mask` marks."""
-    return table if mask.all() else table.filter(arrow_array(mask.view(np.uint8)).cast(pa.bool_()))
+    """Keep the rows of a table or column that `mask` marks."""
+    return table if mask.all() else table.filter(_arrow_mask(mask))
 
 
-def is_pandas(frame: Any) -> bool:
-    return isinstance(frame, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+def nulled(column: ArrowColumn, mask: Array) -> ArrowColumn:
+    """Put null in the cells that `mask` marks."""
+    return pc.if_else(_arrow_mask(mask), pa.nulls(len(mask), column.type), column)
 
 
-def _from_pandas(frame: Any) -> Any:
+def cast_or_none(column: ArrowColumn, kind: pa.DataType) -> ArrowColumn | None:
+    """Convert a column to another type, or give None unless every cell is spelled as Arrow expects."""
+    try:
+        column.slice(0, 100).cast(kind)  # failing is slow, so fail early
+        return column.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _from_pandas(frame: Any) -> pa.Table:
     names = [spelling(label[-1] if isinstance(label, tuple) else label) for label in frame.columns]
     columns = [series for _, series in frame.items()]
     index = frame.index
@@ -131,14 +193,5 @@ def _from_pandas(frame: Any) -> Any:
     return pa.Table.from_arrays([column_of(column) for column in dense], names)
 
 
-def plain_column(column: Any) -> Any:
-    """Categories as their values, and text in the layout that all of Arrow's functions take."""
-    if pa.types.is_dictionary(column.type):
-        kind = column.type.value_type
-        kind = pa.large_string() if pa.types.is_string_view(kind) else kind
-        return column.cast(pa.dictionary(column.type.index_type, kind)).cast(kind)
-    if pa.types.is_string_view(column.type) or pa.types.is_null(column.type):
-        return column.cast(pa.large_string())
-    if pa.types.is_large_list(column.type) and pa.types.is_string_view(column.type.value_type):
-        return column.cast(pa.large_list(pa.large_string()))
-    return column
+def _arrow_mask(mask: Array) -> ArrowColumn:
+    return arrow_array(mask.view(np.uint8)).cast(pa.bool_())

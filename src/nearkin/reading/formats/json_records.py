@@ -22,8 +22,8 @@ _BETWEEN = re.compile(r"[\s,\[]*")
 is_array = re.compile(rb"\s*\[").match
 
 
-def flat_records(data: bytes) -> Any:
-    """A list of records, or JSON Lines, as a table of text; or None if it is not that simple."""
+def flat_records(data: bytes) -> pa.Table | None:
+    """Parse a list of records, or JSON Lines, into a table of text. None if it is not that simple."""
     import pyarrow.json
 
     types = _types(_first_records(data))
@@ -67,8 +67,8 @@ def _types(records: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _type(name: str, kinds: set[type]) -> Any:
-    """A float would not keep an id's spelling, so only a column that is known to hold none may be one."""
-    role = role_of(name)[0]
+    """Choose a key's type. A float would not keep an id's spelling, so only amounts get one."""
+    role = role_of(name).name
     if not name.isprintable():
         return None
     if kinds <= {str}:

@@ -1,6 +1,7 @@
 """JSON and JSON Lines as a table of text. Numbers are kept as spelled, like those of a CSV file."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice, repeat
@@ -10,26 +11,36 @@ import pyarrow as pa
 
 from nearkin.core.arrays import arrow_texts
 from nearkin.core.errors import InputError
-from nearkin.reading.formats.header import Dialect, names_columns
+from nearkin.reading.formats.content import File
+from nearkin.reading.formats.dialect import Dialect
+from nearkin.reading.formats.grid import check_cells, grid_table
+from nearkin.reading.formats.header import names_columns
 from nearkin.reading.formats.json_records import flat_records, is_array
-from nearkin.reading.formats.workbook import check_cells, grid_sheet
 from nearkin.reading.names import is_id_name, listed
-from nearkin.reading.sheet import Sheet
+from nearkin.reading.table import SourceTable
 
 DEEPEST = 32
 _NOT_A_TABLE = "JSON must hold a list of records or of rows, or an object with a key for each id."
+_starts_as_json = re.compile(rb'\s*+((```|//).*\n\s*+){0,9}(\{\s*["}/]|\[\s*([][{"/]|\d+\s*,))').match
 
 
-def json_sheet(data: bytes, dialect: Dialect, source: str, of_features: bool) -> Sheet:
+def is_json(file: File) -> bool:
+    """Whether a text starts as JSON does, perhaps below comments, which are then an error."""
+    return bool(_starts_as_json(file.data))
+
+
+def json_table(file: File, dialect: Dialect) -> SourceTable:
+    """Read JSON or JSON Lines, in any of the shapes that tables are saved in."""
+    data, source, of_features = file.data[:], file.name, dialect.of_features
     try:
         if not of_features and (table := flat_records(data)) is not None:
-            return Sheet(table, source, partial(_place, data), True, True, dialect.decimal)
+            return _named(table, dialect, source, partial(_place, data))
         found = list(_values(data.decode()))
         values, lines = [value for value, _ in found], [line for _, line in found]
         if of_features and len(values) == 1 and _is_record(values[0]) and not any(map(is_id_name, values[0])):
             values = [[{"id": id, "title": title} for id, title in values[0].items()]]
         if len(values) == 1 and not _is_record(values[0]):
-            return _document(values[0], dialect, source, of_features)
+            return _document(values[0], dialect, source)
         return _records(values, dialect, source, lambda row: f"line {lines[row]}")
     except json.JSONDecodeError as error:
         raise InputError(
@@ -48,7 +59,7 @@ def _place(data: bytes, row: int) -> str:
 
 
 def _values(text: str) -> Iterator[tuple[Any, int]]:
-    """Each value of a text that holds one or many, and the line on which it starts."""
+    """Parse each value of a text that holds one or many. Gives it with the line on which it starts."""
     decoder = json.JSONDecoder(object_pairs_hook=_object, parse_int=str, parse_float=str, parse_constant=str)
     skip_space = json.decoder.WHITESPACE.match  # type: ignore[attr-defined]
     line, start, end = 1, 0, 0
@@ -65,14 +76,16 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _is_record(value: Any) -> bool:
-    """True for one line of JSON Lines, as against a whole table."""
+    """Whether this is one line of JSON Lines, as against a whole table."""
     if not isinstance(value, dict):
         return False
     plain = [name for name, part in value.items() if not isinstance(part, dict | list)]
     return len(plain) == len(value) or names_columns(plain, Dialect())
 
 
-def _document(value: Any, dialect: Dialect, source: str, of_features: bool) -> Sheet:
+def _document(value: Any, dialect: Dialect, source: str) -> SourceTable:
+    """Read a table that is one JSON value."""
+    of_features = dialect.of_features
     if isinstance(value, list):
         return _records(value, dialect, source, lambda row: f"record {row + 1}")
     if not isinstance(value, dict):
@@ -84,7 +97,7 @@ def _document(value: Any, dialect: Dialect, source: str, of_features: bool) -> S
         return _records([value["columns"], *value["data"]], dialect, source, "record {}".format)
     tables = [part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)]
     if len(tables) == 1 and (of_features or names_columns(list(_flat(tables[0][0])), dialect)):
-        return _document(tables[0], dialect, source, of_features)  # records beside notes on them
+        return _document(tables[0], dialect, source)  # records beside notes on them
     if names_columns(list(value), dialect) and {type(part) for part in parts} in ({list}, {dict}):
         return _by_column(value, dialect, source)
     keys_at = list(value)
@@ -96,25 +109,25 @@ def _document(value: Any, dialect: Dialect, source: str, of_features: bool) -> S
     return _by_user(value, dialect, source)
 
 
-def _by_column(columns: dict[str, Any], dialect: Dialect, source: str) -> Sheet:
-    """{name: [value, ...]}, or {name: {row: value}} as pandas writes it."""
+def _by_column(columns: dict[str, Any], dialect: Dialect, source: str) -> SourceTable:
+    """Read {name: [value, ...]}, or {name: {row: value}} as pandas writes it."""
     parts = list(columns.values())
     if isinstance(parts[0], dict):
         keys = dict.fromkeys(chain.from_iterable(parts))
         parts = [list(map(part.get, keys)) for part in parts]
     if len(set(map(len, parts))) > 1:
         raise InputError(f"{source}: the columns {listed(list(columns))} have unequal lengths.")
-    return _sheet(list(columns), parts, dialect, source, lambda row: f"record {row + 1}")
+    return _table(list(columns), parts, dialect, source, lambda row: f"record {row + 1}")
 
 
-def _by_user(users: dict[str, Any], dialect: Dialect, source: str) -> Sheet:
-    """{user: {item: rating}}, {user: [item, ...]} or {user: [record, ...]}."""
+def _by_user(users: dict[str, Any], dialect: Dialect, source: str) -> SourceTable:
+    """Read {user: {item: rating}}, {user: [item, ...]} or {user: [record, ...]}."""
     if all(isinstance(held, dict) for held in users.values()):
         who = list(chain.from_iterable(repeat(user, len(held)) for user, held in users.items()))
         items = list(chain.from_iterable(users.values()))
         ratings = list(chain.from_iterable(map(dict.values, users.values())))
         names, columns = ["user", "item", "rating"], [who, items, ratings]
-        return _sheet(names, columns, dialect, source, lambda row: f"user {who[row]!r}, item {items[row]!r}")
+        return _table(names, columns, dialect, source, lambda row: f"user {who[row]!r}, item {items[row]!r}")
     records: list[dict[str, Any]] = []
     for user, held in users.items():
         if isinstance(held, dict):
@@ -137,9 +150,11 @@ def _by_user(users: dict[str, Any], dialect: Dialect, source: str) -> Sheet:
     )
 
 
-def _records(records: Sequence[Any], dialect: Dialect, source: str, place: Callable[[int], str]) -> Sheet:
+def _records(
+    records: Sequence[Any], dialect: Dialect, source: str, place: Callable[[int], str]
+) -> SourceTable:
     if records and all(isinstance(record, list) for record in records):
-        return grid_sheet(records, _texts, dialect, source, place)
+        return grid_table(records, _texts, dialect, source, place)
     if (
         odd := next((at for at, record in enumerate(records) if not isinstance(record, dict)), None)
     ) is not None:
@@ -147,18 +162,23 @@ def _records(records: Sequence[Any], dialect: Dialect, source: str, place: Calla
     rows = [_flat(record) for record in records]
     names = list(dict.fromkeys(name for row in rows for name in row))
     check_cells(len(rows) * len(names) // 10, source)
-    return _sheet(names, ([row.get(name) for row in rows] for name in names), dialect, source, place)
+    return _table(names, ([row.get(name) for row in rows] for name in names), dialect, source, place)
 
 
-def _sheet(
+def _table(
     names: list[str], columns: Iterable[list[Any]], dialect: Dialect, source: str, place: Callable[[int], str]
-) -> Sheet:
+) -> SourceTable:
     table = pa.Table.from_arrays(list(map(_column, columns)), arrow_texts(names).to_pylist())
-    return Sheet(table, source, place, True, True, dialect.decimal)
+    return _named(table, dialect, source, place)
+
+
+def _named(table: pa.Table, dialect: Dialect, source: str, place: Callable[[int], str]) -> SourceTable:
+    dialect.refuse_all_but(("decimal", "encoding"), f"{source}, whose keys name the columns")
+    return SourceTable(table, source, place, True, True, dialect.decimal)
 
 
 def _flat(record: dict[str, Any], depth: int = 1) -> dict[str, Any]:
-    """{"user": {"id": 1}} as {"user.id": 1}."""
+    """Write {"user": {"id": 1}} as {"user.id": 1}."""
     if dict not in map(type, record.values()):
         return record
     if depth >= DEEPEST:

@@ -1,109 +1,103 @@
-"""Any file as a sheet. The content tells the format, so a name may lie and a pipe needs none."""
+"""Any files as one table. The content tells the format, so a name may lie and a pipe needs none."""
 
 import os
-import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import pyarrow as pa
-
-from nearkin.core.errors import InputError, check_choice
-from nearkin.reading.arrow import table_of
-from nearkin.reading.formats.content import as_utf8, bytes_of, holds, unpacked
-from nearkin.reading.formats.delimited import delimited_sheet, plan_of
-from nearkin.reading.formats.header import Dialect
-from nearkin.reading.formats.json_tables import json_sheet
-from nearkin.reading.formats.workbook import workbook_sheet
-from nearkin.reading.sheet import Sheet
+from nearkin.core.errors import InputError
+from nearkin.reading.formats import content
+from nearkin.reading.formats.content import File
+from nearkin.reading.formats.delimited import delimited_table
+from nearkin.reading.formats.dialect import Dialect
+from nearkin.reading.formats.joining import joined
+from nearkin.reading.formats.json_tables import is_json, json_table
+from nearkin.reading.formats.parquet import is_parquet, parquet_folder, parquet_table
+from nearkin.reading.formats.workbook import is_workbook, workbook_table
+from nearkin.reading.table import SourceTable
 
 FilePath = str | os.PathLike[str]
-_OTHER_FORMATS = {
+
+
+class Format(NamedTuple):
+    """A kind of file."""
+
+    name: str
+    fits: Callable[[File], bool]
+    parse: Callable[[File, Dialect], SourceTable]
+    options: tuple[str, ...]
+    """Those of `Dialect` that have an effect. A format with "encoding" among them is handed UTF-8."""
+
+
+_OF_GRIDS = ("header", "names", "decimal")
+PARQUET = Format("Parquet", is_parquet, parquet_table, ("decimal",))
+FORMATS = (
+    PARQUET,
+    Format("a workbook", is_workbook, workbook_table, (*_OF_GRIDS, "sheet")),
+    Format("JSON", is_json, json_table, (*_OF_GRIDS, "encoding")),
+    Format("delimited text", lambda file: True, delimited_table, (*_OF_GRIDS, "encoding", "delimiter")),
+)
+"""The first that fits is used. Formats of text come last."""
+
+_UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an xls workbook, or one with a password. Save it as plain xlsx or CSV",
     b"%%MatrixMarket": "a Matrix Market file. Load it with scipy.io.mmread, and give that to Ratings",
 }
-_starts_as_json = re.compile(rb'\s*+((```|//).*\n\s*+){0,9}(\{\s*["}/]|\[\s*([][{"/]|\d+\s*,))').match
 
 
-def open_sheet(path: FilePath, dialect: Dialect, of_features: bool = False) -> Sheet:
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(
-            f"Expected a file name, not {type(path).__name__}. For data, use Ratings or Features."
-        )
-    check_choice("decimal", dialect.decimal, (None, ".", ","))
-    if dialect.delimiter is not None:
-        dialect = replace(
-            dialect, delimiter={"\\t": "\t", "tab": "\t"}.get(dialect.delimiter, dialect.delimiter)
-        )
-        if not dialect.delimiter or re.search('["\r\n\0\ud800-\udfff]', dialect.delimiter):
-            raise InputError(f"{dialect.delimiter!r} cannot be a delimiter.")
-    name = os.path.expanduser(path)
-    source = "Standard input" if name == "-" else name
+def open_table(paths: FilePath | Sequence[FilePath], dialect: Dialect) -> SourceTable:
+    """Parse a file, a folder or an archive, or several of them end to end."""
+    given = list(paths) if isinstance(paths, list | tuple) and paths else [paths]
+    names = []
+    for path in given:
+        if not isinstance(path, str | os.PathLike):
+            raise InputError(f"Expected a file name, not {path!r:.40}. For data, use Ratings or Features.")
+        names.append(os.path.expanduser(path))
+    source = f"{content.printable_name(names[0])} and {len(names) - 1} more"
+    table = joined([_open_path(name, dialect) for name in names], source)
+    if not table.n_rows:
+        raise table.error("There are no rows of data.")
+    return replace(table, may_hide_header=dialect.header is None and not table.has_header)
+
+
+def _open_path(path: str, dialect: Dialect) -> SourceTable:
+    name = content.printable_name(path)
     try:
-        sheet = (
-            _parquet_sheet(name, source)
-            if os.path.isdir(name)
-            else _file_sheet(name, dialect, source, of_features)
-        )
+        if not os.path.isdir(path):
+            return _open_file(content.loaded(path), dialect)
+        if not (files := content.files_under(path)):
+            raise InputError(f"{name}: this folder holds no files of data.")
+        if is_parquet(content.loaded(files[0])):
+            dialect.refuse_all_but(PARQUET.options, f"{name}, which is Parquet")
+            return parquet_folder(path, dialect)
+        return joined([_open_file(content.loaded(file), dialect) for file in files], name)
     except OSError as error:
         raise InputError(f"Cannot read {name!r}: {str(error.strerror or error).lower()}.") from error
-    if not sheet.table.num_rows:
-        raise sheet.error("There are no rows of data.")
-    return replace(sheet, may_hide_header=dialect.header is None and not sheet.has_header)
 
 
-def _file_sheet(name: str, dialect: Dialect, source: str, of_features: bool) -> Sheet:
-    stored = bytes_of(name)
-    data = unpacked(stored, source)
-    if data[:4] == b"PAR1" and holds(data, b"\0"):
-        return _parquet_sheet(pa.BufferReader(data[:]), source)
-    if data[:4] == b"PK\x03\x04":
-        return workbook_sheet(data[:], dialect, source)
-    for start, advice in _OTHER_FORMATS.items():
-        if data[: len(start)] == start:
-            raise InputError(f"{source}: this is {advice}.")
-    data = as_utf8(data, dialect.encoding, source)
-    if _starts_as_json(data):
-        return json_sheet(data[:], dialect, source, of_features)
-    if (
-        of_features
-        and dialect.delimiter is None
-        and not re.search(rb"::|[\t;,|]|(?m:^)\d+ +\S+.*\n\d+ ", data)
-    ):
-        dialect = replace(dialect, delimiter="\t")  # a list of names, which their spaces do not split
-    plan = plan_of(
-        data, dialect, source, name if data is stored and name != "-" and os.path.isfile(name) else None
-    )
-    del stored, data
-    sheet = delimited_sheet(plan, dialect, source)
-    pa.default_memory_pool().release_unused()  # the parser's buffers
-    return sheet
+def _open_file(file: File, dialect: Dialect) -> SourceTable:
+    room = content.most_unpacked(len(file.data))
+    file = content.gunzipped(file, room)
+    if (members := content.unzipped(file, dialect.sheet, room)) is None:
+        return _parse(file, dialect)
+    tables = []
+    for member in members:
+        member = content.gunzipped(member, room)
+        room -= len(member.data)
+        tables.append(_parse(member, replace(dialect, sheet=None)))
+    return joined(tables, file.name, is_archive=True)
 
 
-def parquet_parts(path: FilePath) -> Any:
-    """As an Arrow dataset. Left alone, Arrow forces every part into the first one's columns and types."""
-    from pyarrow.dataset import dataset
+def _parse(file: File, dialect: Dialect) -> SourceTable:
+    for start, advice in _UNSUPPORTED.items():
+        if file.data[: len(start)] == start:
+            raise file.error(f"this is {advice}.")
+    found = next((kind for kind in FORMATS if "encoding" not in kind.options and kind.fits(file)), None)
+    if found is None:
+        file = content.as_utf8(file, dialect.encoding)
+        found = next(kind for kind in FORMATS if "encoding" in kind.options and kind.fits(file))
+    dialect.refuse_all_but(found.options, f"{file.name}, which is {found.name}")
+    return found.parse(file, dialect)
 
-    opened = partial(dataset, os.path.abspath(os.path.expanduser(path)), partitioning="hive")
-    parts = opened()
-    schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
-    return opened(schema=pa.unify_schemas(schemas, promote_options="permissive"))
 
-
-def _parquet_sheet(content: Any, source: str) -> Sheet:
-    import pyarrow.parquet as pq
-
-    try:
-        if isinstance(content, str):
-            if not any(part.is_file() for part in Path(content).rglob("[!._]*")):
-                raise InputError(f"{source}: this folder holds no Parquet files.")
-            table = parquet_parts(content).to_table()
-        else:
-            table = pq.ParquetFile(content).read()
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{source}: cannot read it as Parquet: {' '.join(str(error).split())}") from error
-    # pandas stores its index last, under a made-up name if it has none.
-    names = ["" if name == "__index_level_0__" else name for name in table.column_names]
-    table = table.rename_columns(names).select(sorted(range(len(names)), key=lambda at: names[at] != ""))
-    return Sheet(table_of(table), source, lambda row: f"row {row + 1}")
+from nearkin.reading.formats.parquet import parquet_parts as parquet_parts  # noqa: E402

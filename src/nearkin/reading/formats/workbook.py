@@ -1,51 +1,56 @@
-"""An xlsx workbook, or any rows of cells, as a table of text."""
+"""An xlsx workbook as a table of text. Calamine parses; this chooses the sheet."""
 
 import io
 import re
 import zipfile
-import zlib
-from collections.abc import Callable, Sequence
-from itertools import dropwhile, zip_longest
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from nearkin.core.arrays import arrow_array, arrow_texts
-from nearkin.core.errors import InputError
-from nearkin.reading.arrow import spelling
-from nearkin.reading.cells import is_empty
-from nearkin.reading.formats.content import most_unpacked, too_large
-from nearkin.reading.formats.header import HEAD_ROWS, Dialect, find_start, names_columns
+from nearkin.core.errors import InputError, Option
+from nearkin.reading.arrow import ArrowColumn, spelling
+from nearkin.reading.formats.content import ZIP_ERRORS, File, check_unpacked, most_unpacked
+from nearkin.reading.formats.dialect import Dialect
+from nearkin.reading.formats.grid import check_cells, grid_table
+from nearkin.reading.formats.header import HEAD_ROWS, names_columns
 from nearkin.reading.names import listed
-from nearkin.reading.sheet import Sheet
+from nearkin.reading.table import SourceTable
 
 _EXACT = 2**53  # past this, a cell's number has lost digits
-MOST_CELLS = 50_000_000
 
 
-def workbook_sheet(data: bytes, dialect: Dialect, source: str) -> Sheet:
+def is_workbook(file: File) -> bool:
+    """Whether a file is a zip archive, which is what a workbook is."""
+    return file.data[:4] == b"PK\x03\x04"
+
+
+def workbook_table(file: File, dialect: Dialect) -> SourceTable:
+    """Read the table on one sheet of a workbook."""
     from python_calamine import CalamineError, CalamineWorkbook
 
+    data, source = file.data[:], file.name
     try:
-        _inspect(data, source)
+        _check_size(file)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         has_merges = b"opendocument" not in data[:100]  # calamine reads ODS too, but not its merged cells
         sheet = _chosen_sheet(book, has_merges, dialect, source)
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(
-            f"{source}: this is not a readable xlsx workbook ({error}). If it is a zip archive, unpack it."
-        ) from error
+    except (CalamineError, *ZIP_ERRORS) as error:
+        if isinstance(error, InputError):
+            raise
+        raise file.error(f"this is not a readable xlsx workbook ({error}).") from error
     for (top, left), (bottom, _) in sheet.merged_cell_ranges if has_merges else ():
         for row in rows[top + 1 : bottom + 1]:  # one user beside all of their rows
             row[left : left + 1] = rows[top][left : left + 1]
     name = sheet.name
-    return grid_sheet(rows, _texts, dialect, source, lambda row: f"sheet {name!r}, row {row + 1}")
+    return grid_table(rows, _texts, dialect, source, lambda row: f"sheet {name!r}, row {row + 1}")
 
 
 def _chosen_sheet(book: Any, has_merges: bool, dialect: Dialect, source: str) -> Any:
-    """The one that was asked for, or else the one visible sheet that holds a table."""
+    """Take the sheet that was asked for, or else the one visible sheet that holds a table."""
     from python_calamine import SheetVisibleEnum
 
     if dialect.sheet is not None and dialect.sheet not in book.sheet_names:
@@ -64,13 +69,13 @@ def _chosen_sheet(book: Any, has_merges: bool, dialect: Dialect, source: str) ->
     fitting = named or tables or list(sheets)[:1]
     if len(fitting) != 1:
         raise InputError(
-            f"{source}: the table may be on any of the sheets {listed(fitting or book.sheet_names)}. "
-            "Choose with sheet= (--sheet)."
+            f"{source}: the table may be on any of the sheets {listed(fitting or book.sheet_names)}. ",
+            *("Choose with ", Option("sheet"), "."),
         )
     return sheets[fitting[0]]
 
 
-def _texts(cells: Sequence[Any]) -> Any:
+def _texts(cells: Sequence[Any]) -> ArrowColumn:
     """A column of a worksheet as text. Below its head it mostly has one type, and converts as a whole."""
     body = cells[HEAD_ROWS:]
     kinds = set(map(type, body))
@@ -85,39 +90,18 @@ def _texts(cells: Sequence[Any]) -> Any:
 
 
 def _text(cell: Any) -> str:
-    """As a spreadsheet would write the cell to CSV, with an error as #DIV/0! and the like."""
+    """Write a cell as a spreadsheet would to CSV, with an error as #DIV/0! and the like."""
     if isinstance(cell, float) and abs(cell) >= _EXACT:
         return f"{cell:.14E}"
     return spelling(getattr(cell, "value", cell))
 
 
-def grid_sheet(
-    rows: Sequence[Sequence[Any]],
-    as_texts: Callable[[Sequence[Any]], Any],
-    dialect: Dialect,
-    source: str,
-    place: Callable[[int], str],
-) -> Sheet:
-    """`as_texts` turns the cells of one column into Arrow text."""
-    check_cells(len(rows) * max(map(len, rows), default=0), source)
-    columns = list(dropwhile(lambda texts: is_empty(texts).all(), map(as_texts, zip_longest(*rows))))
-    head = list(zip(*(column[:HEAD_ROWS].to_pylist() for column in columns), strict=True))
-    first, header = find_start(head, dialect, source)
-    names = header or [str(at + 1) for at in range(len(columns))]
-    table = pa.Table.from_arrays([column[first:] for column in columns], names)
-    return Sheet(table, source, lambda row: place(first + row), header is not None, True, dialect.decimal)
-
-
-def check_cells(count: int, source: str) -> None:
-    if count > MOST_CELLS:
-        raise InputError(f"{source}: the table spans over {MOST_CELLS:,} cells. Save it as CSV or Parquet.")
-
-
-def _inspect(data: bytes, source: str) -> None:
-    """A sheet is read as a full grid, where one far-off cell takes all memory."""
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        if sum(part.file_size for part in archive.infolist()) > most_unpacked(len(data)):
-            raise too_large(source)
+def _check_size(file: File) -> None:
+    """Refuse a sheet with a far-off cell: it is read as a full grid, which would take all memory."""
+    with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
+        check_unpacked(
+            sum(part.file_size for part in archive.infolist()), most_unpacked(len(file.data)), file
+        )
         for name in archive.namelist():
             if "worksheets/" in name and name.endswith(".xml"):
                 xml = archive.read(name)
@@ -125,4 +109,4 @@ def _inspect(data: bytes, source: str) -> None:
                 letters = set(re.findall(cell % rb"([A-Z]{1,9})\d+", xml))
                 height = max(map(int, set(re.findall(cell % rb"[A-Z]+(\d{1,12})", xml))), default=0)
                 widths = (sum((code - 64) * 26**at for at, code in enumerate(word[::-1])) for word in letters)
-                check_cells(height * max(widths, default=0), source)
+                check_cells(height * max(widths, default=0), file.name)
