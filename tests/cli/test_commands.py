@@ -204,7 +204,8 @@ def test_every_model_takes_threads(run):
 
 
 def test_an_update_that_moves_the_scale_says_so(run, tmp_path):
-    (tmp_path / "new.csv").write_text("user,item,rating\nToby,Alien,50\n")
-    run("fit r.csv -o m.nearkin")
+    (tmp_path / "few.csv").write_text("user,item,rating\nann,tea,5\nbob,tea,3\n")
+    (tmp_path / "new.csv").write_text("user,item,rating\ncy,tea,9\n")
+    run("fit few.csv -o m.nearkin")
     run("update m.nearkin new.csv")
-    assert "were stars from 1 to 5 and are now counts from 1 to 50" in run.said
+    assert "were stars from 1 to 5 and are now stars from 1 to 10" in run.said

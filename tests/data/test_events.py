@@ -233,3 +233,8 @@ def test_an_update_refuses_a_rating_off_the_scale(stray):
 def test_a_scale_of_fractions_has_round_ends():
     values = np.random.default_rng(0).uniform(-9.9, 9.9, 500)
     assert Ratings([(at, 0, value) for at, value in enumerate(values)]).feedback == ("stars", -10, 10)
+
+
+def test_a_batch_of_only_guests_adds_no_user():
+    orders = changes.updated(Ratings(LINES[:4]), LINES[4:6])
+    assert (list(orders), orders.baskets.n_users) == (["ann", "bob"], 3)

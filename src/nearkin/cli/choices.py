@@ -30,7 +30,8 @@ Budget = Annotated[
     Option(metavar="SIZE", help="The most working memory, such as 2GB. By default, most of what is free."),
 ]
 _MODELS = (
-    "item-knn, user-knn, ease, popular, content-knn, demographic-knn, rating-knn, baseline, slope-one, hybrid"
+    "item-knn, user-knn, graph-filter, ease, next-item, buy-again, trending, popular, content-knn, "
+    "demographic-knn, rating-knn, baseline, slope-one, hybrid"
 )
 
 

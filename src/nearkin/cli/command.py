@@ -9,6 +9,7 @@ import inspect
 import os
 from collections.abc import Callable
 from dataclasses import is_dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -57,8 +58,10 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _check_paths(given: dict[str, Any]) -> None:
-    """Before any work. Every `Path` but the outputs is an input."""
-    inputs = [path for name, path in given.items() if isinstance(path, Path) and name not in _OUTPUTS]
+    """Refuse bad paths before any work. Every `Path` but the outputs is an input."""
+    values = [value for name, value in given.items() if name not in _OUTPUTS]
+    listed = chain.from_iterable(value if isinstance(value, list | tuple) else [value] for value in values)
+    inputs = [path for path in listed if isinstance(path, Path)]
     if sum(str(path) == "-" for path in inputs) > 1:
         raise InputError("Only one file can come from standard input.")
     for name in _OUTPUTS:

@@ -17,7 +17,7 @@ def update(
     model_file: Annotated[Path, Argument(metavar="MODEL", help="A saved model.")],
     reading: Reading,
     new_ratings: Annotated[
-        Path | None, Argument(metavar="[NEW_RATINGS]", help="Ratings to add or change.")
+        list[Path] | None, Argument(metavar="[NEW_RATINGS]...", help="Files of events or ratings to add.")
     ] = None,
     remove: Annotated[Path | None, Option(metavar="FILE", help="Pairs of user and item to remove.")] = None,
     forget: Annotated[
@@ -36,18 +36,23 @@ def update(
     """Add, change or remove ratings in a saved model. The result equals a new fit."""
     from nearkin.recommenders import load
 
-    if new_ratings is None and remove is None and not forget:
+    if not new_ratings and remove is None and not forget:
         raise InputError("Give NEW_RATINGS, --remove or --forget.")
     target = model_file if output_file is None else ModelOutput(output_file).output_file
     own_code = Likeness(metric=metric, normalize=normalize).given
     for name in [name for name, code in own_code.items() if isinstance(code, str)]:
         raise InputError(f"--{name} takes your own MODULE:NAME. It cannot change a saved model.")
-    added = new_ratings and reading.read(new_ratings)
-    removed = remove and reading.read_pairs(remove, beside_ratings=new_ratings is not None)
+    if not new_ratings and remove is None:
+        reading.refuse_all_but((), "an update without a file")
+    added = reading.columns(*new_ratings) if new_ratings else None
+    removed = remove and reading.read_pairs(remove, beside_ratings=added is not None)
     with locked(target):
         model = load(model_file, **own_code)
         before, scale = model.ratings.n_ratings, model.feedback
-        if new_ratings is not None or remove is not None:
+        if reading.weights is not None or reading.duplicates not in (None, model.ratings.rules.merge):
+            option = "--duplicates" if reading.weights is None else "--weights"
+            raise InputError(f"{option} cannot change how a saved model merges events. Fit a new one.")
+        if added is not None or removed is not None:
             model = model.updated(add=added, remove=removed)
         for user in dict.fromkeys(forget or ()):
             model = model.without_user(user)

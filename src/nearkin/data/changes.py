@@ -10,8 +10,7 @@ from nearkin.core.ids import Ids
 from nearkin.core.matrix import Matrix
 from nearkin.data import merging
 from nearkin.data.entries import Parts
-from nearkin.data.events import EventLog, pair_keys, recoded
-from nearkin.data.feedback import Kind
+from nearkin.data.events import GUEST, EventLog, pair_keys, recoded
 from nearkin.data.ratings import Ratings, Source, titles_in
 from nearkin.data.splicing import FEW, Edits, edited, find_cells
 from nearkin.reading import sources
@@ -19,6 +18,8 @@ from nearkin.reading.columns import Columns
 
 if TYPE_CHECKING:
     from nearkin.features.table import Features
+
+_FEWEST_TO_TELL_THE_SCALE = 20
 
 Pairs = tuple[Array, Array]
 """The positions of some users, and of an item for each."""
@@ -34,6 +35,8 @@ def updated(ratings: Ratings, add: object = None, remove: object = None, by_time
     if ratings.is_transposed and ratings.source.log is not None:
         return updated(ratings.T, *(None if one is None else Ratings(one).T for one in (add, remove))).T
     users, items, added, source = _events_in(add)
+    if _are_all_guests(source, ratings):
+        users, added = Ids.counting(0), added._replace(users=np.full(added.n_events, GUEST, np.int32))
     rules = ratings.rules
     if rules.merge is None:  # these ratings came as a matrix, or are empty
         known = ratings.log if ratings.n_events else added
@@ -42,10 +45,10 @@ def updated(ratings: Ratings, add: object = None, remove: object = None, by_time
     added = _fitting(added, ratings)._replace(
         users=recoded(added.users, users, wide.user_ids), items=recoded(added.items, items, wide.item_ids)
     )
+    _check_scale(added, ratings, wide)
     removed = _pairs_in(remove, wide)
     titles = _joined_titles(ratings.titles, source.titles)
     new = _appended(wide, wide.source._replace(rules=rules, titles=titles), added, removed)
-    _check_scale(new, added)
     return _without_emptied(new, wide) if len(removed[0]) else new
 
 
@@ -54,14 +57,6 @@ def without_row(ratings: Ratings, position: int) -> Ratings:
     kept = ratings.keep_events(ratings.log.users != position)
     items = _still_used(kept.item_ids, _event_counts(ratings)[1], _event_counts(kept)[1])
     return reindexed(kept, kept.user_ids.subset(np.arange(kept.n_users) != position), items)
-
-
-def with_kind(ratings: Ratings, kind: Kind | None) -> Ratings:
-    """Name the kind of feedback, and leave the merged values as they are."""
-    source = ratings.source._replace(rules=ratings.rules._replace(kind=kind))
-    return (
-        ratings if kind is None else Ratings.from_parts(ratings.parts, ratings.is_transposed, False, source)
-    )
 
 
 def reindexed(ratings: Ratings, user_ids: Ids, item_ids: Ids) -> Ratings:
@@ -107,7 +102,7 @@ def _events_in(given: object) -> tuple[Ids, Ids, EventLog, Source]:
     if not isinstance(given, Ratings | Columns):
         given = sources.columns_of([] if given is None else given, sources.Layout())
     if isinstance(given, Columns):
-        source = Source(merging.Rules(kind=given.feedback), titles=titles_in(given))
+        source = Source(merging.Rules(kind=given.feedback), None, titles_in(given), (*given.origins.items(),))
         return given.users[0], given.items[0], EventLog.from_columns(given), source
     ratings = given if isinstance(given, Ratings) else Ratings.from_columns(given)
     return ratings.user_ids, ratings.item_ids, ratings.log, ratings.source
@@ -187,18 +182,30 @@ def _without_pairs(ratings: Ratings, pairs: Pairs) -> EventLog:
     return log.take(is_kept).without_unused_baskets()
 
 
-def _check_scale(new: Ratings, added: EventLog) -> None:
-    """Refuse stars that lie off the scale of all the others."""
-    if added.values is None or new.rules.merge == "sum" or new.are_vectors:
+def _check_scale(added: EventLog, ratings: Ratings, wide: Ratings) -> None:
+    """Refuse stars that lie off the scale of `ratings`. `wide` has the ids of the added events."""
+    is_settled = ratings.n_ratings >= _FEWEST_TO_TELL_THE_SCALE and not ratings.are_vectors
+    if added.values is None or not is_settled or ratings.rules.merge == "sum":
         return
-    if (is_off := new.feedback.off_scale(added.values)).any():
-        at, (_, low, high) = int(is_off.argmax()), new.feedback
-        user = new.user_ids[added.users[at]] if added.users[at] >= 0 else None
+    if (is_off := ratings.feedback.off_scale(added.values)).any():
+        at, (_, low, high) = int(is_off.argmax()), ratings.feedback
+        user = wide.user_ids[added.users[at]] if added.users[at] >= 0 else None
         raise InputError(
-            f"The rating {added.values[at]:g} of user {user!r} for item {new.item_ids[added.items[at]]!r} "
+            f"The rating {added.values[at]:g} of user {user!r} for item {wide.item_ids[added.items[at]]!r} "
             f"is off the scale of {low:g} to {high:g}. Correct it or, if these are counts, fit again with ",
-            *(Option("feedback", "counts"), "."),
+            Option("feedback", "counts"),
+            ".",
         )
+
+
+def _are_all_guests(added: Source, ratings: Ratings) -> bool:
+    """Whether a batch had no customer at all, so that reading took its orders for the users."""
+
+    def has_orders_as_users(origins: dict[str, str]) -> bool:
+        return "basket" in origins and origins["basket"] == origins.get("user")
+
+    has_customers = ratings.has_baskets and not has_orders_as_users(ratings.origins)
+    return has_customers and has_orders_as_users(dict(added.origins))
 
 
 def _joined_titles(old: "Features | None", new: "Features | None") -> "Features | None":

@@ -1,7 +1,7 @@
 """What kind of feedback some values are, on what scale, and which of them are likes."""
 
 import math
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -70,11 +70,6 @@ def feedback_of(values: Array, kind: Kind | None = None, ignore_outliers: bool =
     bulk = _bulk_range(values, low, high) if ignore_outliers else (low, high)
     kind = kind or ("clicks" if low == high else _counts_or_stars(values, *bulk))
     return Feedback(kind, *(_scale_of_stars(*bulk) if kind == "stars" else (low, high)))
-
-
-def of(ratings: Any, kind: Kind | None = None) -> Feedback:
-    found: Feedback = ratings.feedback if kind is None else feedback_of(ratings.matrix.values, kind)
-    return found
 
 
 def usual_top(high: float) -> float:

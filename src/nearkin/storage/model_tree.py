@@ -88,8 +88,13 @@ class _Packer:
             names = ("indptr", "indices", "values", "n_columns")
             return {"type": "matrix", **{name: getattr(value, name) for name in names}}
         if isinstance(value, Ratings):
-            rules, log, titles, _ = value.source
-            source = {"rules": rules._asdict(), "log": log and log._asdict(), "titles": titles}
+            rules, log, titles, origins = value.source
+            source = {
+                "rules": rules._asdict(),
+                "log": log and log._asdict(),
+                "titles": titles,
+                "origins": dict(origins),
+            }
             return {
                 "type": "ratings",
                 **value.parts._asdict(),
@@ -207,7 +212,12 @@ def _count_falls(numbers: Array) -> int:
 
 
 def _ratings(
-    is_transposed: bool, rules: Any = None, log: Any = None, titles: Any = None, **fields: Any
+    is_transposed: bool,
+    rules: Any = None,
+    log: Any = None,
+    titles: Any = None,
+    origins: Any = None,
+    **fields: Any,
 ) -> Ratings:
     parts = Parts(**fields)
     matrix, times = parts.matrix, parts.times
@@ -220,7 +230,10 @@ def _ratings(
     _require(isinstance(titles, Features | None), "the titles are no table")
     sides = parts[1::-1] if is_transposed else parts[:2]
     source = Source(
-        _rules(**rules) if rules else _rules_of_format_1(parts), log and _log(log, *sides), titles
+        _rules(**rules) if rules else _rules_of_format_1(parts),
+        log and _log(log, *sides),
+        titles,
+        tuple((origins or {}).items()),
     )
     return Ratings.from_parts(parts, bool(is_transposed), False, source)
 
