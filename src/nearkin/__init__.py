@@ -58,6 +58,7 @@ _HOMES = {
         "ContentKNN",
         "DemographicKNN",
         "EASE",
+        "GraphFilter",
         "Hybrid",
         "ItemKNN",
         "NextItem",

@@ -61,8 +61,12 @@ class DenseScores(Scores):
 
         return np.concatenate(self._by_block(gathered, self.threads))
 
+    def as_array(self) -> Array:
+        """All the scores at once, as an array of users by items."""
+        return np.concatenate(self._by_block(lambda scores, start, stop: scores, self.threads))
+
     def as_votes(self) -> Votes:
-        scores = np.concatenate(self._by_block(lambda scores, start, stop: scores, self.threads))
+        scores = self.as_array()
         return Votes.of_rows(sparse_rows(scores, ~np.isnan(scores)))
 
     def _by_block(self, use: Callable[[Array, int, int], T], threads: int | None) -> list[T]:

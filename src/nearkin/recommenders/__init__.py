@@ -10,6 +10,7 @@ from nearkin.recommenders.buy_again import BuyAgain
 from nearkin.recommenders.content import ContentKNN
 from nearkin.recommenders.demographic import DemographicKNN
 from nearkin.recommenders.ease import EASE
+from nearkin.recommenders.graph_filter import GraphFilter
 from nearkin.recommenders.hybrid import Hybrid
 from nearkin.recommenders.item_knn import ItemKNN
 from nearkin.recommenders.model import Data, Model
@@ -34,6 +35,7 @@ __all__ = [
     "Data",
     "DemographicKNN",
     "DenseScores",
+    "GraphFilter",
     "Hybrid",
     "ItemKNN",
     "Model",

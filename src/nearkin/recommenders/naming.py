@@ -3,12 +3,14 @@
 import re
 from typing import Any
 
+from nearkin.core.errors import InputError
 from nearkin.core.specs import call_with, look_up, parse_spec
 from nearkin.recommenders.buy_again import BuyAgain
 from nearkin.recommenders.content import ContentKNN
 from nearkin.recommenders.demographic import DemographicKNN
 from nearkin.recommenders.ease import EASE
-from nearkin.recommenders.hybrid import Hybrid
+from nearkin.recommenders.graph_filter import GraphFilter
+from nearkin.recommenders.hybrid import LEARNED, Hybrid
 from nearkin.recommenders.item_knn import ItemKNN
 from nearkin.recommenders.next_item import NextItem
 from nearkin.recommenders.popular import Popular
@@ -24,6 +26,7 @@ MODELS: dict[str, type[Recommender]] = {
     for kind in (
         ItemKNN,
         UserKNN,
+        GraphFilter,
         NextItem,
         BuyAgain,
         EASE,
@@ -56,8 +59,13 @@ def _blend(text: str, more: dict[str, Any], strict: bool) -> Recommender:
     specs = [parse_spec(part) for part in _BLEND.split(text)]
     if len(specs) == 1:
         return _one(*specs[0], more, strict)
-    weights = [settings.pop("weight", 1.0) for _, settings in specs]
-    return Hybrid([_one(*spec, more, strict) for spec in specs], weights)
+    weights = [settings.pop("weight", None) for _, settings in specs]
+    models = [_one(*spec, more, strict) for spec in specs]
+    if LEARNED not in weights:
+        return Hybrid(models, [1.0 if weight is None else weight for weight in weights])
+    if any(weight not in (None, LEARNED) for weight in weights):
+        raise InputError(f"With weight={LEARNED}, every weight is learned: leave the others out of {text!r}.")
+    return Hybrid(models, LEARNED)
 
 
 def _one(name: str, settings: dict[str, Any], more: dict[str, Any], strict: bool) -> Recommender:
