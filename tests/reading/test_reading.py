@@ -21,16 +21,6 @@ BODY = "Zoë,Amélie,4.5\nZoë,Heat,3\nBob,Heat,0\n"
 CSV = "user,item,rating\n" + BODY
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(data):
-        path = tmp_path / "in [1]*.dat"
-        path.write_bytes(data if isinstance(data, bytes) else data.encode())
-        return path
-
-    return save
-
-
 def plain(ratings):
     return {user: dict(row) for user, row in ratings.items()}
 

@@ -74,12 +74,12 @@ def count_terms(ids: Ids, rows: Array, terms: ArrowColumn) -> Ratings:
 
 def _by_id(texts: Any) -> Mapping[Id, object]:
     """Give each text its id: a mapping's key, a Series' label, or else the text itself."""
-    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
-        raise InputError(f"Give a list of texts or {{id: text}}, not {texts!r:.60}.")
     if is_series(texts):
         if not texts.index.is_unique:
             raise InputError(f"The Series has the label {texts.index[texts.index.duplicated()][0]!r} twice.")
         return dict(texts.items())
+    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+        raise InputError(f"Give a list of texts or {{id: text}}, not {texts!r:.60}.")
     return texts if isinstance(texts, Mapping) else {text: text for text in map(spelling, texts) if text}
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
@@ -145,7 +145,7 @@ def _table(source: object) -> pa.Table:
     if is_frame(source):
         return table_of(source)
     held = source.values() if isinstance(source, Mapping) else source
-    rows = list(held) if isinstance(held, Iterable) else [held]
+    rows: list[Any] = list(held) if isinstance(held, Iterable) else [held]
     if not all(isinstance(row, Mapping) for row in rows):
         raise InputError(
             "Features takes a data frame, a list of dicts or {id: {column: value}}. "

@@ -114,7 +114,7 @@ def role_of(name: str) -> Role:
 def roles_of(names: Sequence[str]) -> list[Role]:
     """The role that each name suggests, given the other names of its table."""
     words = [words_of(name) for name in names]
-    by_context = {}
+    by_context: dict[str, Role] = {}
     if any(map(_MONEY.intersection, words)):  # a weight may be kilograms, and a value money
         by_context |= {"weight": Role(), "value": Role()}
     if any(parts[:1] == ["lineitem"] for parts in words):  # as Shopify exports its orders

@@ -49,7 +49,7 @@ class Layout:
         if roles.get("item") is False and not wide and layout != "wide":
             raise InputError("Only a wide sheet can do without a column of items.")
         return cls(
-            **roles,  # type: ignore[arg-type]
+            **roles,
             missing=missing,
             ignore=tuple(ignore)
             if isinstance(ignore, Iterable) and not isinstance(ignore, str)

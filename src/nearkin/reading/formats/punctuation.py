@@ -27,8 +27,14 @@ class Punctuation(NamedTuple):
 
     def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
         """Parse lines with the `csv` module, which unlike Arrow takes rows of any length."""
-        quoting = csv.QUOTE_MINIMAL if self.is_quoted else csv.QUOTE_NONE
-        return csv.reader(lines, delimiter=self.delimiter, quoting=quoting, escapechar=self.escape)
+        quote = '"' if self.is_quoted else None
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quotechar=quote,
+            quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
+            escapechar=self.escape,
+        )
 
 
 def first_lines(file: File) -> list[str]:

@@ -59,7 +59,8 @@ def read_long(table: SourceTable, layout: Layout) -> Columns:
         ids["user"],
         ids["item"],
         values,
-        *(numbers[role].values if role in numbers else None for role in ("time", "step")),
+        times=numbers["time"].values if "time" in numbers else None,
+        steps=numbers["step"].values if "step" in numbers else None,
         baskets=ids.get("basket", ids["user"]) if "basket" in found else None,
         kinds=ids.get("event"),
         feedback=feedback,
@@ -101,7 +102,9 @@ def commonest_texts(table: SourceTable, at: int, ids: Coded, rows: Array) -> Arr
 
 def _numbers(table: SourceTable, found: Found, layout: Layout) -> dict[str, Cells]:
     """Read the ratings, the steps and the times, as far as the table has them."""
-    numbers = {role: table.numbers(found[role]) for role in ("rating", "step") if role in found}
+    numbers: dict[str, Cells] = {
+        role: table.numbers(found[role]) for role in ("rating", "step") if role in found
+    }
     if "time" not in found:
         return numbers
     at = found["time"]

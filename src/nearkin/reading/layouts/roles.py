@@ -177,7 +177,7 @@ def _first(role: str, columns: list[int]) -> Found:
     return {role: columns[0]} if columns else {}
 
 
-def _lacking(table: SourceTable, absent: list[str]) -> InputError:
+def _lacking(table: SourceTable, absent: Sequence[str]) -> InputError:
     advice: list[str | Option] = ["Choose with ", Option(absent[0])]
     advice += [" and ", Option(absent[1])] if len(absent) > 1 else []
     advice += [", or for one person's ratings use ", Option("user", False)] if absent == ["user"] else []
