@@ -6,6 +6,8 @@ import pytest
 
 import nearkin as nk
 from nearkin.cli import main
+from nearkin.evaluation import pool
+from tests.evaluation.logs import clicks, order_lines
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +32,10 @@ def files(tmp_path, monkeypatch):
     ("options", "halves"),
     [
         ("ratings.csv", lambda: nk.split(nk.read("ratings.csv"), "time")),
-        ("ratings.csv --time-column none --seed 2", lambda: nk.split(nk.read("ratings.csv"), seed=2)),
+        (
+            "ratings.csv --time-column none --seed 2",
+            lambda: nk.split(nk.read("ratings.csv", time=False), seed=2),
+        ),
         ("ratings.csv --split last --test-size 2", lambda: nk.split(nk.read("ratings.csv"), "last", 2)),
         ("ratings.csv --at 2020-09-22", lambda: nk.split(nk.read("ratings.csv"), "time", at="2020-09-22")),
         ("ratings.csv --split items", lambda: nk.split(nk.read("ratings.csv"), "items")),
@@ -71,10 +76,45 @@ def test_a_cut_in_time_that_leaves_most_users_cold_gives_way_to_their_latest_rat
     assert rows["item-knn"]["cold_users"] == 0
 
 
+@pytest.mark.parametrize("column", ["timestamp", "step"])
+def test_visits_are_judged_click_by_click(column, capsys):
+    log = clicks()
+    (
+        log
+        if column == "timestamp"
+        else log.assign(step=log.groupby("user").cumcount()).drop(columns="timestamp")
+    ).to_csv("visits.csv", index=False)
+    rows, err = rows_of("visits.csv -n 2", capsys)
+    assert "each next item" in err
+    assert rows["next-item"]["versus_baseline"] == "better"
+
+
+def test_orders_need_no_option_and_repeats_bring_in_buy_again(capsys):
+    order_lines().to_csv("orders.csv", index=False)
+    rows, err = rows_of("orders.csv", capsys)
+    assert "buy-again" not in rows
+    assert "--seen allow" in err
+    assert "warning" not in err
+    rows, _ = rows_of("orders.csv --seen allow --goal next-basket --folds 2", capsys)
+    folds = nk.k_fold(nk.read("orders.csv"), 2, method="time")
+    pooled = pool(
+        nk.compare({"it": "buy-again"}, *halves, seen="allow", goal="next-basket") for halves in folds
+    )
+    assert rows["buy-again"]["ndcg"] == pooled["it"]["ndcg"]
+
+
 def test_held_out_users_show_half_of_their_ratings(capsys):
     rows, _ = rows_of("ratings.csv --split users --model item-knn", capsys)
     halves = nk.split(nk.read("ratings.csv"), "users")
     assert rows["item-knn"]["ndcg"] == nk.evaluate("item-knn", *halves, given=0.5)["ndcg"]
+
+
+def test_a_file_of_lists_joins_in(capsys):
+    assert main(["recommend", "train.csv", "--time-column", "none", "--all-users", "-o", "mine.csv"]) == 0
+    rows, _ = rows_of(
+        "train.csv --test test.csv --time-column none --model item-knn --lists-file mine.csv", capsys
+    )
+    assert rows["mine.csv"]["ndcg"] == rows["item-knn"]["ndcg"]
 
 
 def test_only_predictions(capsys):

@@ -9,6 +9,7 @@ from nearkin.evaluation import Truth
 from nearkin.evaluation.tuning import families
 from nearkin.evaluation.tuning.validation import validation_split
 from nearkin.recommenders import by_name
+from tests.evaluation.logs import clicks, order_lines
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +38,18 @@ def test_each_score_is_what_evaluate_gives_on_the_validation_split(ratings, foun
     halves = validation_split(ratings, None, 1)[:2]
     for model, score in scores(found):
         assert nk.evaluate(model, *halves, n=5)["ndcg"] == score, model
+
+
+def test_the_winner_is_unfitted_and_leads_every_family_and_the_defaults(found):
+    assert not found.best.is_fitted
+    assert found.best.settings == by_name(found.leaderboard[0].model).settings
+    ranked = [score for _, score in scores(found)]
+    assert ranked == sorted(ranked, reverse=True)
+    assert ranked[0] > dict(scores(found))["popular"]
+    tried = " ".join(model for model, _ in scores(found))
+    parts = "user-knn: ease: graph-filter: rp3beta degree_weighted tfidf second_hop learned"
+    assert all(part in tried for part in parts.split())
+    assert "item-knn" in dict(scores(found))
 
 
 def test_a_seed_repeats_the_search_and_nothing_is_printed(ratings, found, capfd):
@@ -143,6 +156,23 @@ def test_the_search_stops_when_nothing_improves():
     assert len(found.leaderboard) == 6
     assert "nothing more improved" in found.summary[-1]
     assert len(nk.tune(solved, models=["ease"], trials=12, patience=None).leaderboard) == 12
+
+
+def test_visits_are_tuned_for_the_next_item():
+    found = nk.tune(clicks(), n=2, trials=14)
+    assert "next-item" in found.leaderboard[0].model
+    halves = validation_split(nk.Ratings(clicks()), None, 0)[:2]
+    assert nk.evaluate(found.best, *halves, n=2, goal="next-item")["ndcg"] == found.leaderboard[0].score
+
+
+def test_python_and_the_command_cut_orders_in_time_and_can_tune_for_repeats(tmp_path, capsys):
+    order_lines().to_csv(source := tmp_path / "orders.csv", index=False)
+    found = nk.tune(order_lines(), seen="allow", models=["buy-again", "user-knn"], trials=14)
+    assert any("cut in time" in sentence for sentence in found.summary)
+    assert all(part in str(scores(found)) for part in ("buy-again:", "recency=", "trend="))
+    options = "--seen allow --model buy-again --model user-knn --trials 14 --format json"
+    assert main(["tune", str(source), "-o", str(tmp_path / "best"), *options.split()]) == 0
+    assert [(row["model"], row["ndcg"]) for row in json.loads(capsys.readouterr().out)] == scores(found)
 
 
 def test_a_table_of_items_lets_new_items_be_found(ratings):

@@ -129,7 +129,7 @@ def evaluate(
     models: dict[str, Entrant] = {
         name: by_name(name) for name in model or (() if lists else defaults.PREDICTORS)
     }
-    theirs = _lists_in(lists_file) if lists_file else {}
+    theirs = _lists_in(lists_file or ())
     fitter = Fitter.of(tables.items, tables.users, Resources.of(threads, memory))
 
     folds = []
@@ -172,9 +172,9 @@ def _check_report(report: Path, output: Output) -> None:
 
 
 def _lists_in(paths: Iterable[Path]) -> "dict[str, Entrant]":
-    from nearkin.data.files import read_table
+    from nearkin.reading.files import file_table
 
-    return {str(path): read_table(path) for path in paths}
+    return {str(path): file_table(path) for path in paths}
 
 
 def _show(comparison: "Comparison", name: str | None, output: Output) -> None:

@@ -1,5 +1,6 @@
 """Fitting a recommender on the training half, and asking it for the lists and ratings that are judged."""
 
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +12,12 @@ from nearkin.data.sequences import Sequences
 from nearkin.data.weights import amounts_of
 from nearkin.evaluation.lists import Lists
 from nearkin.evaluation.truth import Truth
-from nearkin.features.table import Features
+from nearkin.features.table import Features, FeaturesLike
 from nearkin.ranking.batches import lists_in_blocks
 from nearkin.ranking.filters import Filters
 from nearkin.ranking.queries import fitted_users, with_recent
 from nearkin.reading.arrow import numpy_of
-from nearkin.recommenders import Recommender
+from nearkin.recommenders import Hybrid, Recommender
 from nearkin.recommenders.model import Data
 from nearkin.recommenders.recommender import features_from
 
@@ -32,7 +33,9 @@ class Fitter(NamedTuple):
     resources: Resources
 
     @classmethod
-    def of(cls, item_info: object, user_info: object, resources: Resources) -> "Fitter":
+    def of(
+        cls, item_info: "FeaturesLike | None", user_info: "FeaturesLike | None", resources: Resources
+    ) -> "Fitter":
         """Read the tables once, for all the models."""
         return cls(features_from(item_info), features_from(user_info), resources)
 
@@ -40,7 +43,27 @@ class Fitter(NamedTuple):
         """A fitted copy, so that the caller's model can go on to the next fold."""
         if self.resources.threads and "threads" in model.settings:
             model = model.unfitted(threads=self.resources.threads)
+        model = copy(_without(model, truth.unsuited_settings))
+        model.list_rules = model.list_rules._replace(fills_by_trend="trend" not in truth.unsuited_settings)
         return model.trained_on(Data(truth.train, self.item_info, self.user_info, None), self.resources)
+
+
+def automatic_among(model: Recommender, settings: list[str]) -> list[str]:
+    """Those of some settings that are "auto" in a model, or in any of its parts."""
+    if isinstance(model, Hybrid):
+        return [name for name in settings if any(automatic_among(part, [name]) for part in model.models)]
+    return [
+        name for name in settings if isinstance(value := model.settings.get(name), str) and value == "auto"
+    ]
+
+
+def _without(model: Recommender, settings: list[str]) -> Recommender:
+    """The model with some settings turned off, where they are "auto"."""
+    if not (automatic := automatic_among(model, settings)):
+        return model
+    if isinstance(model, Hybrid):
+        return model.unfitted(models=[_without(part, settings) for part in model.models])
+    return model.unfitted(**dict.fromkeys(automatic, 0))
 
 
 def lists_from(model: Recommender, truth: Truth, n: int, fill: bool, resources: Resources) -> Lists:

@@ -16,6 +16,7 @@ from nearkin.evaluation.intervals import Difference, summed
 from nearkin.evaluation.measures import Measure, Scores, label_of
 from nearkin.evaluation.report.page import page
 from nearkin.evaluation.results import Evaluation, spelled
+from nearkin.features.table import FeaturesLike
 from nearkin.recommenders.recommender import features_from
 from nearkin.storage.atomic import replacing
 
@@ -162,7 +163,11 @@ class Comparison(Mapping[str, Evaluation], Tabular):
         return pa.table(columns | {f"versus_{name}": verdicts for name, verdicts in self._verdicts().items()})
 
     def save_report(
-        self, path: str | os.PathLike[str], item_info: object = None, *, data_name: str | None = None
+        self,
+        path: str | os.PathLike[str],
+        item_info: "FeaturesLike | None" = None,
+        *,
+        data_name: str | None = None,
     ) -> None:
         """Write one HTML page that needs no other file: the summary, the measures, plots and sample lists.
 

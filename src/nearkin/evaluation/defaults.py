@@ -13,7 +13,6 @@ from nearkin.evaluation.order import has_times, moments_of
 from nearkin.evaluation.splits import Method, split
 from nearkin.evaluation.truth import Truth
 from nearkin.features.table import Features
-from nearkin.recommenders.naming import MODELS
 
 GIVEN_OF_HELD_OUT_USERS = 0.5
 PREDICTORS = ("rating-knn", "baseline")
@@ -63,8 +62,13 @@ def usual_given(method: Method | None, goal: Goal, user_info: Features | None) -
 
 
 def baselines_for(truth: Truth) -> list[str]:
-    """The names of the models that give everyone the same list. The last is the one that tops up others."""
-    return ["popular", "trending"] if has_times(truth.train) and "trending" in MODELS else ["popular"]
+    """The names of the models that give everyone the same list."""
+    return ["popular", "trending"] if has_times(truth.train) else ["popular"]
+
+
+def fill_in_for(truth: Truth) -> str:
+    """The name of the baseline whose list tops up the others."""
+    return "popular" if "trend" in truth.unsuited_settings else baselines_for(truth)[-1]
 
 
 def suited_models(
@@ -80,7 +84,7 @@ def suited_models(
     suits = {
         "item-knn": True,
         "user-knn": truth.goal != "next-item",
-        "next-item": train.has_order,
+        "next-item": train.has_order and "recency" not in truth.unsuited_settings,
         "buy-again": truth.seen != "exclude",
         "graph-filter": graph_work <= _MOST_GRAPH_WORK * (10 if thorough else 1),
         "ease": thorough and train.n_items <= _MOST_ITEMS_FOR_EASE,
@@ -88,7 +92,7 @@ def suited_models(
         "demographic-knn": _has_features(user_info)
         and (thorough or truth.is_cold.sum() >= _MANY_NEW * truth.n_cases),
     }
-    return [name for name, is_suited in suits.items() if is_suited and name in MODELS]
+    return [name for name, is_suited in suits.items() if is_suited]
 
 
 def are_visits(ratings: Ratings) -> bool:

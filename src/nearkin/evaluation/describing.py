@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nearkin.evaluation.lookup import at_positions, items_per_user, users_per_item
-from nearkin.evaluation.order import are_returns, moments_of
+from nearkin.evaluation.lookup import items_per_user, users_per_item
+from nearkin.evaluation.order import follows_histories, moments_of
 from nearkin.evaluation.splits import spelled_time
 from nearkin.evaluation.truth import Truth
 
 _GOALS = {"all": "", "next-item": "each next item of ", "next-basket": "each next basket of "}
-_NEARLY_ALL = 0.99  # two baskets of one user can overlap in time
 _REPEATS = {"exclude": "are no hits", "allow": "count as hits too", "only": "are the only hits"}
 
 
@@ -20,7 +19,9 @@ def split_sentence(truths: Sequence[Truth]) -> str:
     if all(cuts):
         return f"Split: {'a cut' if len(cuts) == 1 else f'{len(cuts)} cuts'} in time, at {', '.join(cuts)}."
     folds = f", in {len(truths)} folds" if len(truths) > 1 else ""
-    return f"Split: {_what_is_held_out(truths[-1])} are held out{folds}."
+    off = " and ".join(truths[-1].unsuited_settings)
+    caveat = f" That is no forecast, so automatic weighting by {off} is off." if off else ""
+    return f"Split: {_what_is_held_out(truths[-1])} are held out{folds}.{caveat}"
 
 
 def data_sentence(truths: Sequence[Truth], name: str | None) -> str:
@@ -76,13 +77,4 @@ def _what_is_held_out(truth: Truth) -> str:
         return "whole users"
     if not users_per_item(truth.train, test.item_ids)[test.matrix.column_sizes > 0].any():
         return "whole items"
-    before, after = moments_of(train), moments_of(test)
-    if before is not None and after is not None:
-        # The last cell takes the guests, at position -1.
-        latest, is_purchase = np.full(train.n_users + 1, -np.inf), ~are_returns(train)
-        np.maximum.at(latest, train.log.users[is_purchase], before[is_purchase])
-        latest = at_positions(latest[:-1], train.user_ids.positions(test.user_ids), -np.inf)
-        is_latest = latest[test.log.users] <= after
-        if is_latest[test.log.users >= 0].mean() >= _NEARLY_ALL:
-            return "each user's latest events"
-    return "some of each user's events"
+    return "each user's latest events" if follows_histories(train, test) else "some of each user's events"

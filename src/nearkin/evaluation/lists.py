@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Set
 from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,12 +14,7 @@ from nearkin.evaluation.truth import Truth
 from nearkin.reading.arrow import is_number, numpy_of, table_of
 from nearkin.reading.id_columns import encode_column
 from nearkin.reading.names import role_of
-from nearkin.reading.sources import is_frame
-
-if TYPE_CHECKING:
-    import pandas as pd
-    import polars as pl
-    import pyarrow as pa
+from nearkin.reading.sources import Frame, is_frame
 
 _RANK_NAMES, _SCORE_NAMES = ("rank", "position"), ("score", "prediction", "rating")
 _FORMS = "Lists are a mapping from user to items, or a table with columns user, item, and rank or score"
@@ -45,7 +40,7 @@ class Lists(NamedTuple):
         return self.item_ids.at(self.items[row][self.items[row] >= 0])
 
 
-AnyLists: TypeAlias = "Lists | Mapping[Any, Iterable[Any]] | pa.Table | pd.DataFrame | pl.DataFrame"
+AnyLists: TypeAlias = Lists | Mapping[Any, Iterable[Any]] | Frame
 
 
 class _Entries(NamedTuple):

@@ -5,7 +5,10 @@ import numpy as np
 from nearkin.core.arrays import Array
 from nearkin.data.events import pair_keys
 from nearkin.data.ratings import Ratings
-from nearkin.evaluation.lookup import run_starts
+from nearkin.evaluation.lookup import at_positions, run_starts
+
+_NEARLY_ALL = 0.99  # two baskets of one user can overlap in time
+_LATELY = 0.9
 
 
 def moments_of(ratings: Ratings) -> Array | None:
@@ -21,6 +24,26 @@ def has_times(ratings: Ratings) -> bool:
     times = ratings.log.times
     known = np.zeros(0) if times is None else times[~np.isnan(times)]
     return bool(len(known) and known.min() < known.max())
+
+
+def is_forecast(train: Ratings, test: Ratings) -> bool:
+    """Whether most test events are as new as the latest tenth of the training events, or newer."""
+    before, after = train.log.times, test.log.times
+    if before is None or after is None or np.isnan(before).all():
+        return True  # nothing says otherwise
+    return bool(np.mean(after < np.nanquantile(before, _LATELY)) < 0.5)
+
+
+def follows_histories(train: Ratings, test: Ratings) -> bool:
+    """Whether the test events are known to come after their own user's training events."""
+    before, after = moments_of(train), moments_of(test)
+    if before is None or after is None:
+        return False
+    counted, tested = ~are_returns(train) & (train.log.users >= 0), test.log.users >= 0
+    latest = np.full(train.n_users, -np.inf)
+    np.maximum.at(latest, train.log.users[counted], before[counted])
+    latest = at_positions(latest, train.user_ids.positions(test.user_ids), -np.inf)
+    return bool(np.mean(latest[test.log.users[tested]] <= after[tested]) >= _NEARLY_ALL)
 
 
 def are_returns(ratings: Ratings) -> Array:

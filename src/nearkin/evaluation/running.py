@@ -7,32 +7,34 @@ from typing import TypeAlias
 
 import numpy as np
 
-from nearkin.core.errors import InputError, Option, check_choice, check_count
+from nearkin.core.errors import InputError, Option, check_choice, check_count, warn
 from nearkin.core.memory import Memory
 from nearkin.core.progress import report
 from nearkin.core.resources import Resources
 from nearkin.data.feedback import Kind
-from nearkin.evaluation.asking import Fitter, can_predict, lists_from, predictions_from
+from nearkin.data.ratings import RatingsLike
+from nearkin.evaluation.asking import Fitter, automatic_among, can_predict, lists_from, predictions_from
 from nearkin.evaluation.cases import Goal
 from nearkin.evaluation.comparison import Comparison
-from nearkin.evaluation.defaults import baselines_for
+from nearkin.evaluation.defaults import baselines_for, fill_in_for
 from nearkin.evaluation.lists import AnyLists, Lists, is_lists, on_equal_terms
 from nearkin.evaluation.lookup import entries_in, items_per_user
 from nearkin.evaluation.measures import Scores, score_lists, score_predictions
 from nearkin.evaluation.results import Evaluation
 from nearkin.evaluation.truth import Truth
 from nearkin.evaluation.variety import variety
+from nearkin.features.table import FeaturesLike
 from nearkin.ranking.queries import Seen
 from nearkin.recommenders import Recommender, by_name
 
-Entrant: TypeAlias = "Recommender | str | AnyLists"
+Entrant: TypeAlias = Recommender | str | AnyLists
 """A model, a model written as text, or lists that were made elsewhere."""
 
 
 def evaluate(
     model: Entrant,
-    train: object,
-    test: object,
+    train: RatingsLike,
+    test: RatingsLike,
     n: int = 10,
     *,
     seen: Seen = "exclude",
@@ -42,8 +44,8 @@ def evaluate(
     fill: bool = True,
     lists: bool = True,
     seed: int = 0,
-    item_info: object = None,
-    user_info: object = None,
+    item_info: "FeaturesLike | None" = None,
+    user_info: "FeaturesLike | None" = None,
     feedback: Kind | None = None,
     threads: int | None = None,
     memory: Memory = None,
@@ -97,8 +99,8 @@ def evaluate(
 
 def compare(
     models: Mapping[str, Entrant],
-    train: object,
-    test: object,
+    train: RatingsLike,
+    test: RatingsLike,
     n: int = 10,
     *,
     seen: Seen = "exclude",
@@ -108,8 +110,8 @@ def compare(
     fill: bool = True,
     lists: bool = True,
     seed: int = 0,
-    item_info: object = None,
-    user_info: object = None,
+    item_info: "FeaturesLike | None" = None,
+    user_info: "FeaturesLike | None" = None,
     feedback: Kind | None = None,
     threads: int | None = None,
     memory: Memory = None,
@@ -206,13 +208,18 @@ class _Judge:
                 "With ", Option("lists", False), " the model must predict ratings, and the data have them."
             )
         if not isinstance(model, Recommender):
-            fill_in = [*self.baselines.values()][-1].lists
+            fill_in = self.baselines[fill_in_for(self.truth)].lists
             assert fill_in is not None
             return on_equal_terms(model, self.truth, fill_in, self.n, self.fill)
         if model.is_fitted and (leaked := self._leaked(model)):
             raise InputError(
                 f"This model was fitted on {leaked:,} of the test ratings, so its figures would be false. "
                 "Pass it unfitted, or fit it on the training half alone."
+            )
+        if model.is_fitted and self.with_lists and automatic_among(model, self.truth.unsuited_settings):
+            warn(
+                "This model favors what is new, but the test events lie in the past, so it may score "
+                "too low. Pass it unfitted, or use the 'time' split."
             )
         return model
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from nearkin.core.arrays import Array, offsets_of
 from nearkin.core.errors import InputError, Option, check_choice, check_count
-from nearkin.data.ratings import Ratings, as_ratings
+from nearkin.data.ratings import Ratings, RatingsLike, as_ratings
 from nearkin.evaluation import order
 from nearkin.evaluation.lookup import at_positions, run_starts, start_of_run
+from nearkin.reading.sources import seconds_of
 
 Method = Literal["random", "last", "time", "users", "items"]
 Moment: TypeAlias = str | float | date | np.datetime64
@@ -19,7 +20,7 @@ DEFAULT_SHARE = 0.2
 
 
 def split(
-    ratings: object,
+    ratings: RatingsLike,
     method: Method = "random",
     test: float | None = None,
     seed: int = 0,
@@ -78,7 +79,7 @@ def split(
 
 
 def k_fold(
-    ratings: object,
+    ratings: RatingsLike,
     k: int | None = None,
     seed: int = 0,
     *,
@@ -157,7 +158,7 @@ def _check_at(at: object, method: Method, test: float | None) -> None:
         raise InputError(Option("at"), " settles how much is held out, so give no size beside it.")
 
 
-def _checked_size(test: object, method: Method) -> float:
+def _checked_size(test: RatingsLike, method: Method) -> float:
     if isinstance(test, numbers.Real) and not isinstance(test, bool):
         if isinstance(test, numbers.Integral) and int(test) >= 1 and method != "time":
             return min(int(test), 2**31)
@@ -225,7 +226,9 @@ def _time_folds(
         raise InputError("The 'time' split needs two different times, and these events share one.")
     from_then_on = len(times) - np.cumsum(counts)[:-1]
     cuts = [moments[1 + np.abs(from_then_on - share * len(times)).argmin()] for share in shares]
-    cuts = sorted([*cuts, *map(_seconds, at)])
+    cuts = sorted([*cuts, *seconds_of(list(at))])
+    if np.isnan(cuts).any():
+        raise InputError(Option("at"), " needs a time, such as '2024-03-01'.")
     if cuts[0] <= moments[0] or cuts[-1] > moments[-1]:
         first, last = (spelled_time(time) for time in moments[np.isfinite(moments)][[0, -1]])
         outside = spelled_time(cuts[0] if cuts[0] <= moments[0] else cuts[-1])
@@ -236,11 +239,3 @@ def _time_folds(
         (ratings.keep_events(times < cut), ratings.keep_events((times >= cut) & (times < end)))
         for cut, end in zip(cuts, [*cuts[1:], np.inf], strict=True)
     )
-
-
-def _seconds(moment: Moment) -> float:
-    """Read a moment by the same rule as the times of any data."""
-    times = Ratings([(0, 0, 1, moment)]).times
-    if times is None or np.isnan(times[0]):
-        raise InputError(Option("at"), f" takes a time such as '2024-03-01', not {moment!r:.60}.")
-    return float(times[0])

@@ -11,9 +11,10 @@ from nearkin.core.errors import InputError, Option, check_choice, check_count, c
 from nearkin.core.matrix import Matrix
 from nearkin.data import changes
 from nearkin.data.feedback import Kind
-from nearkin.data.ratings import Ratings
+from nearkin.data.ratings import Ratings, RatingsLike
 from nearkin.evaluation.cases import Cases, Goal, one_per_user, step_by_step
 from nearkin.evaluation.lookup import entries_in, items_per_user
+from nearkin.evaluation.order import follows_histories, is_forecast
 from nearkin.ranking.queries import Seen
 
 
@@ -43,8 +44,8 @@ class Truth:
 
     def __init__(
         self,
-        train: object,
-        test: object,
+        train: RatingsLike,
+        test: RatingsLike,
         like: float | None = None,
         feedback: Kind | None = None,
         *,
@@ -90,6 +91,16 @@ class Truth:
     def history_sizes(self) -> Array:
         """For each case, the number of the user's training ratings plus that of the events it is told of."""
         return np.asarray(items_per_user(self.train, self.user_ids)[self.case_users] + self.cases.n_told)
+
+    @cached_property
+    def unsuited_settings(self) -> list[str]:
+        """The settings that tell what is wanted now, where this split asks what was wanted in the past."""
+        train, test = self.train, self.test
+        is_unsuited = {
+            "recency": train.has_order and test.has_order and not follows_histories(train, test),
+            "trend": not is_forecast(train, test),
+        }
+        return [name for name in is_unsuited if is_unsuited[name]]
 
     def check_has_cases(self) -> None:
         """Refuse to judge lists where nobody has anything to find, and name the likely cause."""

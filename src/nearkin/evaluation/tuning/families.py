@@ -30,11 +30,11 @@ def families_for(truth: Truth) -> list[Family]:
     near = {"metric": "pearson_baseline", "center": "baseline", "k": 40, "shrink": 1, "min_overlap": 1}
     times = ({"recency": 0.5, "trend": 1.0}, {"recency": 0.3, "trend": 0.3}, {"recency": 0.0, "trend": 0.0})
     degrees = tuple({**weights, "shrink": ITEM_SHRINK} for weights in (DENSE_WEIGHTS, SPARSE_WEIGHTS))
-    order = {"k": 100, "window": 4, "backward": 0.5, "popularity": 0.6}
+    order = {"k": 200, "window": 2, "backward": 0.7, "popularity_penalty": 0.4}
     shape = {"hops": 6, "damping": 10.0, "item_power": 1.0, "user_power": 1.0}
-    visit = {"recency": 1.0, "second hop": 1.0, "repeat": 1.0, "trend": 0.0}
+    visit = {"recency": 1.2, "second hop": 3.0, "repeat": 0.7, "trend": 0.25}
     return [
-        *(Family(name, _time, times) for name in ("item-knn", "user-knn") if truth.train.has_order),
+        *(Family(name, _time, times) for name in ("item-knn", "user-knn") if _can_tell_recency(truth)),
         Family("item-knn", _degrees, degrees),
         Family("item-knn", _walks, ({"alpha": 0.8, "beta": 0.3, "keep": "history"},)),
         Family("item-knn", _item_similarity, ({**cosine, "keep": "history"},)),
@@ -66,7 +66,12 @@ def without_dislikes(truth: Truth) -> str:
 
 
 def _trend(draw: "Draw", truth: Truth, most: float) -> Settings:
-    return {} if truth.train.times is None else {"trend": draw.suggest_float("trend", 0.0, most)}
+    can_tell = truth.train.times is not None and "trend" not in truth.unsuited_settings
+    return {"trend": draw.suggest_float("trend", 0.0, most)} if can_tell else {}
+
+
+def _can_tell_recency(truth: Truth) -> bool:
+    return truth.train.has_order and "recency" not in truth.unsuited_settings
 
 
 def _time(draw: "Draw", truth: Truth) -> Settings:
@@ -139,14 +144,14 @@ def _next_item_graph(draw: "Draw", truth: Truth) -> Settings:
         "k": draw.suggest_int("k", 30, 300, log=True),
         "window": draw.suggest_int("window", 1, 10, log=True),
         "backward": draw.suggest_float("backward", 0.2, 1.0),
-        "popularity": draw.suggest_float("popularity", 0.3, 0.9),
+        "popularity_penalty": draw.suggest_float("popularity_penalty", 0.15, 0.7),
     }
 
 
 def _next_item_votes(draw: "Draw", truth: Truth) -> Settings:
     has_second_hop = draw.suggest_categorical("hops", [1, 2]) == 2
     return {
-        "recency": draw.suggest_float("recency", 0.6, 1.6),
+        "recency": draw.suggest_float("recency", 0.6, 2.0),
         "second_hop": draw.suggest_float("second hop", 0.2, 6.0, log=True) if has_second_hop else 0.0,
         **({} if truth.seen == "exclude" else {"repeat": draw.suggest_float("repeat", 0.2, 2.0, log=True)}),
         **_trend(draw, truth, 0.5),
@@ -157,7 +162,7 @@ def _buy_again(draw: "Draw", truth: Truth) -> Settings:
     return {
         "k": draw.suggest_int("k", 30, 300, log=True),
         "similar": draw.suggest_float("similar", 0.05, 2.0, log=True),
-        **({"recency": draw.suggest_float("recency", 0.0, 1.2)} if truth.train.has_order else {}),
+        **({"recency": draw.suggest_float("recency", 0.0, 1.2)} if _can_tell_recency(truth) else {}),
         **_trend(draw, truth, 1.0),
     }
 

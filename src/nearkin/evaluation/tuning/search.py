@@ -91,7 +91,7 @@ class Search:
         families = families_for(self.validation.truth)
         self._branches = [
             _Branch(start, family, self._study(family))
-            for start in starts
+            for start in sorted(starts, key=self._untuned_merit, reverse=True)
             for family in families
             if type(start) is MODELS.get(family.model)
         ]
@@ -99,8 +99,8 @@ class Search:
             if self.budget.spent(self.started) < _BEFORE_FINISHING and not self._is_hopeless(branch.start):
                 self._draw(branch, len(branch.family.guesses))
         self._follow_promise(_BEFORE_FINISHING)
-        self._try(self._with_second_hops(starts))
         self._try(self._blends() if blends else [])
+        self._try(self._with_second_hops(starts))
         self._follow_promise(1)
 
     def ranked(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
@@ -122,8 +122,12 @@ class Search:
 
     def _is_hopeless(self, start: Recommender) -> bool:
         """Whether a model, untuned, is further behind than tuning could make up."""
-        merits = {text_of(one.model): self.validation.merit(one) for one in self.untuned}
-        return merits.get(text_of(start), -math.inf) * (1 + 2 * _HOPED_GAIN) < max(merits.values())
+        best = max(map(self.validation.merit, self.untuned))
+        return self._untuned_merit(start) * (1 + 2 * _HOPED_GAIN) < best
+
+    def _untuned_merit(self, start: Recommender) -> float:
+        outcome = self._known.get((text_of(start), False))
+        return -math.inf if outcome is None else self.validation.merit(outcome)
 
     def _follow_promise(self, share: float) -> None:
         """Draw from the most promising family, until `share` of the budget is spent or no family is left."""
@@ -144,11 +148,7 @@ class Search:
         for _ in range(count):
             draws.append(branch.study.ask())
             drawn = branch.family.draw(draws[-1], self.validation.truth)
-            settings = {
-                name: rounded(value)
-                for name, value in drawn.items()
-                if name not in fixed and name in base.settings
-            }
+            settings = {name: rounded(value) for name, value in drawn.items() if name not in fixed}
             candidates.append(Candidate(base.unfitted(**settings), may_prune="k" in settings))
         for draw, outcome in zip(draws, self._try(candidates), strict=False):
             merit = self.validation.merit(outcome)

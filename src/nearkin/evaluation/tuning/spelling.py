@@ -32,7 +32,7 @@ def text_of(model: Recommender) -> str:
         return _spec(model.name, changed_settings(model))
     if model.mode == "chain":
         return "/".join(map(text_of, model.models))
-    weights = [model.weights] * len(model.models) if isinstance(model.weights, str) else model.weights
+    weights = [model.weights] * len(model.models) if isinstance(model.weights, str) else model.weights or ()
     parts = zip(model.models, weights, strict=True)
     return "+".join(_spec(part.name, changed_settings(part) | {"weight": weight}) for part, weight in parts)
 

@@ -10,7 +10,7 @@ from nearkin.core.memory import Memory
 from nearkin.core.progress import report
 from nearkin.core.resources import Resources
 from nearkin.data.feedback import Kind
-from nearkin.data.ratings import Ratings
+from nearkin.data.ratings import Ratings, RatingsLike
 from nearkin.evaluation import defaults, describing
 from nearkin.evaluation.asking import Fitter, can_predict
 from nearkin.evaluation.cases import Goal
@@ -21,6 +21,7 @@ from nearkin.evaluation.tuning.results import Trial, Tuning
 from nearkin.evaluation.tuning.search import Budget, Search
 from nearkin.evaluation.tuning.spelling import text_of
 from nearkin.evaluation.tuning.validation import Validation, sampled, validation_split
+from nearkin.features.table import FeaturesLike
 from nearkin.ranking.queries import Seen
 from nearkin.recommenders import Hybrid, Recommender, by_name
 from nearkin.scale.runners import runner_for
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 
 
 def tune(
-    ratings: object,
+    ratings: RatingsLike,
     n: int = 10,
     *,
     models: Sequence[Recommender | str] | None = None,
@@ -43,8 +44,8 @@ def tune(
     patience: int | None = 12,
     seed: int = 0,
     like: float | None = None,
-    item_info: object = None,
-    user_info: object = None,
+    item_info: "FeaturesLike | None" = None,
+    user_info: "FeaturesLike | None" = None,
     feedback: Kind | None = None,
     threads: int | None = None,
     memory: Memory = None,
@@ -114,7 +115,7 @@ def tune(
         starts = starts or _usual_models(truth, fitter, for_lists)
         _check_measurable(starts, truth, measure)
         search = Search(Validation(truth, measure, n, fitter), budget, runner)
-        search.run(starts, blends=False)
+        search.run(starts, blends=for_lists and (models is None or Hybrid.name in models))
     report("Tuning", 1)
     if not (ranked := search.ranked(search.outcomes)):
         raise InputError("None of the models that were tried fits in memory. Raise ", Option("memory"), ".")
@@ -139,7 +140,7 @@ def _usual_models(truth: Truth, fitter: Fitter, for_lists: bool) -> list[Recomme
     if not for_lists:
         return [by_name(name) for name in (*defaults.PREDICTORS, "slope-one")]
     suited = defaults.suited_models(truth, fitter.item_info, fitter.user_info, thorough=True)
-    return [by_name(name) for name in (*suited, defaults.baselines_for(truth)[-1])]
+    return [by_name(name) for name in (*suited, defaults.fill_in_for(truth))]
 
 
 def _check_measurable(models: Sequence[Recommender], truth: Truth, measure: Measure) -> None:
