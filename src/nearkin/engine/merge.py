@@ -3,7 +3,7 @@
 import numpy as np
 
 from nearkin.core.arrays import Array
-from nearkin.engine.compiling.kernel import kernel
+from nearkin.core.compiling.kernel import kernel
 from nearkin.engine.parts import TopK
 
 _UNMOVED = np.empty(0, np.int32)

@@ -1,93 +1,114 @@
-"""Bringing lists of matches up to date after a few rows changed."""
+"""Bringing top-k lists up to date after a few rows changed.
+
+Throughout, new row r was old row `was[r]`, and old row r is now row `now[r]`. Either is -1 for none.
+"""
 
 import numpy as np
 
 from nearkin.core import ragged
-from nearkin.core.arrays import Array, frozen, offsets_of
-from nearkin.engine.merge import merged_after_moves
-from nearkin.engine.parts import PreparedRows, Sparse, TopK, sparse_of
-from nearkin.engine.plan import run_loop
+from nearkin.core.arrays import Array, offsets_of
+from nearkin.core.compiling.kernel import kernel
+from nearkin.core.matrix import Matrix
+from nearkin.engine.parts import PreparedRows, TopK
 
 
-def changed_rows(old: PreparedRows, new: PreparedRows, was: Array, columns: Array | None) -> Array:
-    """Which new rows the metric would see differently. Row r was old row `was[r]`, or -1.
+def differences(
+    old: PreparedRows, new: PreparedRows, was: Array, columns: Array | None
+) -> tuple[Array, Array]:
+    """Mark the *changed* rows and the *reweighted* columns.
 
-    `columns` gives each old column's new position, if any moved.
+    A changed row is new, or has other columns or another statistic. In a reweighted column, some other row
+    has another value. `columns` gives each old column's new position, if any moved.
     """
     changed = (
         (was < 0)
         | (old.row_stats.sizes[was] != new.row_stats.sizes)
         | (old.row_stats.stats[was] != new.row_stats.stats)
     )
-    before = sparse_of(old.matrix)
-    if columns is not None:
-        before = before._replace(indices=frozen(columns.astype(np.int32)[old.matrix.indices]).view(np.uint32))
-    run_loop(_compare, new.matrix.n_entries // 10, before, sparse_of(new.matrix), was, changed)
-    return np.asarray(changed)
+    before, reweighted = old.matrix, np.zeros(new.matrix.n_columns, bool)
+    if columns is not None:  # a column that went is -1, which equals no column that is left
+        before = Matrix(before.indptr, columns[before.indices], before.values, new.matrix.n_columns)
+    _compare(before, new.matrix, was, changed, reweighted)
+    return changed, reweighted
 
 
-def _compare(old: Sparse, new: Sparse, was: Array, changed: Array) -> None:
+@kernel
+def _compare(old: Matrix, new: Matrix, was: Array, changed: Array, reweighted: Array) -> None:
     for row in range(len(was)):
-        if not changed[row]:
-            there, here, differences = old.indptr[was[row]], new.indptr[row], 0
+        if changed[row]:
+            continue
+        there, here, moved, altered = old.indptr[was[row]], new.indptr[row], 0, 0
+        for at in range(new.indptr[row + 1] - here):
+            moved += old.indices[there + at] != new.indices[here + at]
+            altered += old.values[there + at] != new.values[here + at]
+        changed[row] = moved > 0
+        if altered and not moved:
             for at in range(new.indptr[row + 1] - here):
-                differences += (old.indices[there + at] != new.indices[here + at]) | (
-                    old.values[there + at] != new.values[here + at]
-                )
-            changed[row] = differences > 0
+                if old.values[there + at] != new.values[here + at]:
+                    reweighted[new.indices[here + at]] = True
+
+
+def rows_with(matrix: Matrix, columns: Array) -> Array:
+    """Mark the rows that have any of the marked `columns`."""
+    rows = np.zeros(matrix.n_rows, bool)
+    if columns.any():
+        _mark_rows(matrix, columns, rows)
+    return rows
+
+
+@kernel
+def _mark_rows(matrix: Matrix, columns: Array, rows: Array) -> None:
+    for row in range(len(rows)):
+        count = 0
+        for at in range(matrix.indptr[row], matrix.indptr[row + 1]):
+            count += columns[matrix.indices[at]]
+        rows[row] = count > 0
+
+
+def reaches(old: TopK, lists: Array, now: Array, candidates: Array, scores: Array, k: int) -> Array:
+    """Whether each candidate, with its score, may enter the old list that `lists` names for it.
+
+    Nothing is known of what lies below the last entry of a full list, so a candidate must reach that entry.
+    """
+    is_full = old.sizes[lists] >= k
+    if not is_full.any():
+        return ~is_full
+    last = old.indptr[lists + 1] - 1
+    lowest, holder = old.scores[last], now[old.positions[last]]
+    return np.asarray(
+        ~is_full | (scores > lowest) | ((scores == lowest) & (candidates >= holder) & (holder >= 0))
+    )
 
 
 def arrivals(old: TopK, was: Array, now: Array, offered: TopK, changed: Array, k: int) -> TopK:
-    """Turn round the lists of the changed rows: for each other row, those that belong in its list.
+    """For each unchanged row, the changed rows that may enter its list, best first.
 
-    Below the last entry of a full list nothing is known, so an offer must reach that entry.
+    `offered` lists, for each changed row, the score that every other row gives it.
     """
     rows, sources = offered.positions, np.flatnonzero(changed).astype(np.int32)[ragged.owners(offered)]
-    wanted = ~changed[rows]
-    if (is_full := wanted & (old.sizes[was[rows]] >= k)).any():
-        last = old.indptr[was[rows] + 1] - 1
-        bar, barrier = old.scores[last], now[old.positions[last]]
-        wanted &= (
-            ~is_full
-            | (offered.scores > bar)
-            | ((offered.scores == bar) & (sources >= barrier) & (barrier >= 0))
-        )
+    wanted = ~changed[rows] & reaches(old, was[rows], now, sources, offered.scores, k)
     rows, *arrays = (array[wanted] for array in (rows, sources, offered.scores, offered.overlaps))
     order = np.lexsort((-arrays[0], -arrays[1], rows))
     return TopK(offsets_of(np.bincount(rows, minlength=len(was))), *(array[order] for array in arrays))
 
 
-def sizes_after(old: TopK, was: Array, stays: Array, arrived: TopK, k: int) -> Array:
-    """Each list's new length; -1 for a full one that lost entries and must be searched again.
+def sizes_after(old: TopK, lists: Array, moves: Array, arrived: TopK, k: int) -> Array:
+    """The length of each of the old `lists`, less the candidates that `moves` drops, plus `arrived`.
 
-    `stays` gives each old row's new position, or -1 if it changed or went.
+    It is -1 where `lists` is, and for a full list that falls short: such a row must be searched again.
     """
-    sizes = np.empty(len(was), np.int64)
-    run_loop(_count, len(old.positions) // 10, old, was, stays, arrived.indptr, k, sizes)
+    sizes = np.full(len(lists), -1, np.int64)
+    _count(old, lists, moves, arrived.indptr, k, sizes)
     return sizes
 
 
-def _count(old: TopK, was: Array, stays: Array, arrived: Array, k: int, sizes: Array) -> None:
-    for row in range(len(was)):
-        sizes[row] = -1
-        if was[row] >= 0 and stays[was[row]] >= 0:
-            first, last, size = (
-                old.indptr[was[row]],
-                old.indptr[was[row] + 1],
-                arrived[row + 1] - arrived[row],
-            )
+@kernel
+def _count(old: TopK, lists: Array, moves: Array, arrived: Array, k: int, sizes: Array) -> None:
+    for row in range(len(lists)):
+        if lists[row] >= 0:
+            first, last = old.indptr[lists[row]], old.indptr[lists[row] + 1]
+            size = arrived[row + 1] - arrived[row]
             for at in range(np.uint64(first), np.uint64(last)):
-                size += stays[np.uint32(old.positions[at])] >= 0
+                size += moves[np.uint32(old.positions[at])] >= 0
             if size >= k or last - first < k:
                 sizes[row] = min(size, k)
-
-
-def merged(old: TopK, was: Array, stays: Array, arrived: TopK, sizes: Array, fresh: TopK) -> TopK:
-    """The new lists. `fresh` has one for each row whose size is -1."""
-    redone = np.flatnonzero(sizes < 0)
-    arrived = ragged.joined(
-        ragged.head(arrived, np.maximum(sizes, 0)), ragged.placed(fresh, redone, len(sizes))
-    )
-    lengths = sizes.copy()
-    lengths[redone] = fresh.sizes
-    return merged_after_moves(old, np.where(sizes < 0, -1, was), stays, arrived, lengths)
