@@ -59,7 +59,7 @@ def test_thin_matches_point_to_the_cure(run):
 
 
 def test_all_matches_to_parquet(run):
-    run("similar r.csv --all-items -n 2 -o n.parquet")
+    run("similar r.csv --all-items --metric cosine -n 2 -o n.parquet")
     assert pq.read_table("n.parquet").to_pylist() == nk.neighbors(CRITICS.T, 2).to_arrow().to_pylist()
 
 

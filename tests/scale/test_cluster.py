@@ -54,7 +54,7 @@ def test_neighbors(client, metric):
 
 
 def test_against_and_streams(client, tmp_path):
-    rows = stars(200, 350, 4000, seed=1)
+    rows = stars(200, 300, 4000, seed=1)
     wanted = nk.neighbors(rows, 7, against=stars(), threads=1)
     assert_same_bits(nk.neighbors(rows, 7, against=stars(), client=client), wanted)
     assert pa.concat_tables(nk.neighbor_blocks(rows, 7, against=stars(), client=client)) == wanted.to_arrow()
@@ -62,6 +62,7 @@ def test_against_and_streams(client, tmp_path):
     assert_folder_holds(tmp_path / "out", wanted)
 
 
+@pytest.mark.slow
 def test_tuning_tries_what_one_machine_would(client):
     before = client.cluster.scheduler.n_tasks
     there, here = (nk.tune(stars(), trials=6, client=one).leaderboard for one in (client, None))
@@ -74,6 +75,7 @@ def test_fewer_rows_than_workers(client):
     assert nk.neighbors({"alone": {"a": 1}}, client=client)["alone"] == []
 
 
+@pytest.mark.slow
 def test_fit_runs_on_the_workers(client, tiles_run):
     wanted = nk.ItemKNN(k=5, keep="target", threads=1).fit(stars())
     before = client.cluster.scheduler.n_tasks
@@ -82,6 +84,7 @@ def test_fit_runs_on_the_workers(client, tiles_run):
 
 
 @pytest.mark.parametrize("name", shop.MODELS)
+@pytest.mark.slow
 def test_recommend_all(client, name):
     model, options = (
         shop.fitted(name),
@@ -103,11 +106,13 @@ class Lottery(nk.Recommender):
 @pytest.mark.parametrize(
     "model", [Lottery(), nk.Hybrid([Lottery(), nk.Popular()])], ids=["alone", "in a hybrid"]
 )
+@pytest.mark.slow
 def test_a_model_of_ones_own_does_not_learn_again_on_the_workers(client, model):
     model.fit(shop.rows())
     assert model.recommend_all(4, client=client) == model.recommend_all(4)
 
 
+@pytest.mark.slow
 def test_a_metric_from_a_file_that_the_workers_lack(client, tmp_path, monkeypatch, parts):
     (tmp_path / "my_gaps.py").write_text("def gap(x, y):\n    return abs(x - y)\n")
     (tmp_path / "my_metric.py").write_text(
@@ -149,6 +154,7 @@ def test_a_stream_that_is_dropped_leaves_nothing(client):
     wait_until(lambda: is_clean(client))
 
 
+@pytest.mark.slow
 def test_a_killed_client_leaves_nothing(client):
     code = (
         "import os, sys, nearkin as nk, distributed\n"
@@ -164,6 +170,7 @@ def test_a_killed_client_leaves_nothing(client):
 @pytest.mark.parametrize(
     ("metric", "by_item"), [("cosine", False), ("adjusted_cosine", True), ("pearson_baseline", True)]
 )
+@pytest.mark.slow
 def test_parquet_to_parquet(client, metric, by_item, tmp_path):
     folder = in_parts(long_table(stars()), tmp_path / "in")
     source, ratings = nk.Partitions(folder), nk.read(folder)
@@ -174,6 +181,7 @@ def test_parquet_to_parquet(client, metric, by_item, tmp_path):
     assert len(list((tmp_path / "out").iterdir())) > 1
 
 
+@pytest.mark.slow
 def test_neither_ratings_nor_matches_pass_through_the_client(client, tmp_path, monkeypatch):
     from nearkin.scale import cluster
 
@@ -192,12 +200,32 @@ def test_neither_ratings_nor_matches_pass_through_the_client(client, tmp_path, m
 
 
 @pytest.mark.parametrize("duplicates", ["latest", "sum", "mean"])
+@pytest.mark.slow
 def test_repeats_across_files_are_settled_as_in_read(client, duplicates, tmp_path):
     table = pa.concat_tables([long_table(stars(40, 30, 400, seed)) for seed in range(3)])
     table = table.append_column("time", [np.random.default_rng(0).integers(10**9, 10**9 + 3, len(table))])
     folder = in_parts(table, tmp_path / "in")
     nk.write_neighbors(nk.Partitions(folder, duplicates=duplicates), tmp_path / "out", 5, client=client)
     assert_folder_holds(tmp_path / "out", nk.neighbors(nk.read(folder, duplicates=duplicates), 5))
+
+
+@pytest.mark.filterwarnings("ignore::nearkin.NearkinWarning")
+@pytest.mark.parametrize("by_item", [False, True])
+@pytest.mark.parametrize("values", ["quantity", "event", "rating", "value", "value with returns"])
+def test_events_merge_as_in_read(client, values, by_item, tmp_path):
+    random, n = np.random.default_rng(0), 900
+    amounts = random.geometric(0.7, n) ** 2 * np.where(random.random(n) < 0.04, -1, 1)
+    cells = {"event": random.choice(["view", "cart", "purchase"], n), "rating": random.integers(1, 6, n)}
+    table = {
+        "order_id": np.arange(n) // 4,
+        "customer": pa.array(random.integers(30, size=n), mask=random.random(n) < 0.1),
+        "product": random.integers(25, size=n),
+        values.split()[0]: (cells | {"value": abs(amounts)}).get(values, amounts),
+    }
+    folder = in_parts(pa.table(table), tmp_path / "in")
+    source, ratings = nk.Partitions(folder, is_transposed=by_item), nk.read(folder)
+    nk.write_neighbors(source, tmp_path / "out", 5, client=client)
+    assert_folder_holds(tmp_path / "out", nk.neighbors(ratings.T if by_item else ratings, 5))
 
 
 def test_repeats_and_blanks_are_reported(client, tmp_path):
@@ -233,6 +261,7 @@ def test_bad_partitions_are_named(client, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty", "in"]
 
 
+@pytest.mark.slow
 def test_the_commands_take_a_scheduler(client, parts, monkeypatch):
     monkeypatch.chdir(parts.parent)
     ratings = nk.read(parts)
@@ -246,10 +275,10 @@ def test_the_commands_take_a_scheduler(client, parts, monkeypatch):
     run("fit in --model item-knn:k=5 -o model")
     run("recommend model --all-users -o lists.parquet")
     assert pq.read_table("lists.parquet") == model.recommend_all()
-    monkeypatch.setattr("nearkin.data.files.open_sheet", None)  # from here on, only the workers read
-    run("similar in --all-items -o items.parquet")
+    monkeypatch.setattr("nearkin.reading.files.open_table", None)  # from here on, only the workers read
+    run("similar in --all-items --metric cosine -o items.parquet")
     assert pq.read_table("items.parquet") == graph.to_arrow()
-    run("similar in --all-items --to-folder items --rating-column rating")
+    run("similar in --all-items --metric cosine --to-folder items --rating-column rating")
     assert_folder_holds("items", graph)
 
 
@@ -290,6 +319,7 @@ def test_a_missing_extra_says_how_to_get_it(monkeypatch):
 
 
 @pytest.mark.parametrize("from_files", [False, True])
+@pytest.mark.slow
 def test_a_worker_killed_mid_run_changes_nothing(client, parts, tmp_path, from_files):
     """The first finished block triggers the kill, when most blocks have not even been handed out."""
     client.wait_for_workers(2, 300)

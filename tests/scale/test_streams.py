@@ -89,8 +89,8 @@ def test_the_commands_take_a_budget(tmp_path, monkeypatch, tiles_run):
     ratings = nk.read(in_parts(long_table(stars()), tmp_path / "in"))
     graph, model = nk.neighbors(ratings.T, 10), nk.ItemKNN(k=5).fit(ratings)
     for command in [
-        "similar in --all-items -o items.parquet",
-        "similar in --all-items --to-folder items",
+        "similar in --all-items --metric cosine -o items.parquet",
+        "similar in --all-items --metric cosine --to-folder items",
         "fit in --model item-knn:k=5 -o model",
         "similar model --all-items -o alike.parquet",
     ]:

@@ -1,20 +1,28 @@
 """`nearkin similar`."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from nearkin.cli.choices import Count, Likeness, Resources, only_one, saved_model
+from nearkin.cli.choices import Likeness, Resources, only_one, saved_model
 from nearkin.cli.console import say
 from nearkin.cli.options import Info, Source, chosen_column
 from nearkin.cli.output import Output
 from nearkin.core.errors import InputError
 
 if TYPE_CHECKING:
-    from nearkin.data.ratings import Ratings
+    import pyarrow as pa
 
+    from nearkin.data.ratings import Ratings
+    from nearkin.features.table import Features
+    from nearkin.metrics.metric import Metric
+    from nearkin.recommenders import Recommender
+    from nearkin.search import Partitions
+
+_USUAL_LENGTH = 10
 _THIN = 3
 
 
@@ -25,10 +33,21 @@ def similar(
     resources: Resources,
     output: Output,
     user: Annotated[str | None, Option(metavar="ID", help="Find users like this one.")] = None,
-    item: Annotated[str | None, Option(metavar="ID", help="Find items like this one.")] = None,
+    item: Annotated[
+        str | None, Option(metavar="ID", help="Find items like this one: an id or a title.")
+    ] = None,
     all_users: Annotated[bool, Option("--all-users", help="Find every user's matches.")] = False,
     all_items: Annotated[bool, Option("--all-items", help="Find every item's matches.")] = False,
-    n: Count = 10,
+    n: Annotated[
+        int | None, Option("-n", min=1, metavar="N", help="How long each list is: 10 by default.")
+    ] = None,
+    every_match: Annotated[
+        bool, Option("--every-match", help="Set no limit on the lists, as for all pairs above --min-score.")
+    ] = False,
+    by: Annotated[
+        Literal["user", "basket"] | None,
+        Option(help="Compare items by the users who have them, or by baskets for what is bought together."),
+    ] = None,
     against: Annotated[
         Path | None, Option(metavar="FILE", help="Take the matches from these ratings.")
     ] = None,
@@ -38,82 +57,205 @@ def similar(
     ] = None,
 ) -> None:
     """Find the users or items most like one, or like each. SOURCE may be a saved model."""
-    from nearkin import metrics
-    from nearkin.data.normalize import normalizer_of
-    from nearkin.search import Match, neighbor_blocks, top_matches, write_neighbors
-    from nearkin.search.graph import records_table
+    from nearkin.search import neighbor_blocks, top_matches, write_neighbors
+    from nearkin.search.space import ALL
 
     only_one(user=user, item=item, all_users=all_users, all_items=all_items)
-    model = saved_model(source, tables, likeness)
-    settings = dict(likeness.given) if model is None else model.likeness_settings(likeness.given)
-    normalized, threads = normalizer_of(settings.pop("normalize", None)), settings.pop("threads", None)
-    metric = metrics.get(settings.pop("metric", "cosine"), **settings)
-    by_item, id = item is not None or all_items, user if item is None else item
-    if id is not None and (to_folder is not None or resources != Resources()):
+    of_items, asked = item is not None or all_items, user if item is None else item
+    if by is not None and not of_items:
+        raise InputError("--by says how items are compared: use it with --item or --all-items.")
+    if every_match and n is not None:
+        raise InputError("Give -n or --every-match, not both.")
+    if asked is not None and (to_folder is not None or resources != Resources()):
         raise InputError("--memory, --scheduler and --to-folder are for --all-users or --all-items.")
-    if to_folder is not None and (output != Output() or tables != Info(skip_bad_rows=tables.skip_bad_rows)):
-        raise InputError("--to-folder writes Parquet with no titles: leave out -o, --format and the tables.")
-    if to_folder is not None and to_folder.suffix.lower() == ".parquet":
-        raise InputError("--to-folder makes a folder. For one Parquet file, use -o.")
-
-    def rows_of(ratings: "Ratings") -> "Ratings":
-        return normalized(ratings).T if by_item else normalized(ratings)
+    if to_folder is not None:
+        _check_folder(to_folder, output, tables)
+    k, threads = ALL if every_match else n or _USUAL_LENGTH, likeness.threads
 
     with resources.opened() as running:
-        info = (tables.items, tables.users) if model is None else (model.item_info, model.user_info)
-        titles, known = info[not by_item], None if against is None else rows_of(source.read(against))
-        rows: Any
-        if model is not None and by_item and known is None and likeness.given.keys() <= {"threads"}:
+        query = _Query(
+            source, likeness, saved_model(source, tables, likeness), of_items, by == "basket", against
+        )
+        model, may_partition = query.model, resources.scheduler is not None
+        if model is not None and query.wants_look_alikes and not query.by_basket:
             if to_folder is not None:
                 raise InputError("A model's own similar items go to one file: use -o, or name a --metric.")
-            if id is None:
-                blocks = model.similar_item_blocks(n, threads=threads, **running)
+            titles = query.titles(tables, model.ratings)
+            if asked is None:
+                blocks = model.similar_item_blocks(k, threads=threads, **running)
             else:
-                blocks = iter([records_table(model.similar_items(id, n), Match, model.ratings.item_ids)])
-        elif id is not None:
-            rows = rows_of(source.read() if model is None else model.ratings)
-            found = top_matches(rows, id, n, metric, against=known)
-            blocks = iter([records_table(found, Match, (rows if known is None else known).user_ids)])
-        else:
-            workers_may_read = resources.scheduler is not None and likeness.normalize is None
-            if not workers_may_read or (rows := _partitions(source, by_item)) is None:
-                rows = rows_of(source.read() if model is None else model.ratings)
+                blocks = iter([_table(model.similar_items(_resolved(asked, model.ratings.T, titles), k))])
+        elif may_partition and (files := query.partitions()):
+            titles = tables.items if of_items else tables.users
+            blocks = neighbor_blocks(files[0], k, files[1], threads=threads, **running)
             if to_folder is not None:
-                return write_neighbors(rows, to_folder, n, metric, against=known, threads=threads, **running)
-            blocks = neighbor_blocks(rows, n, metric, against=known, threads=threads, **running)
-        named = {"id": titles, "neighbor": titles} if id is None else {"id": titles}
-        counts: list[tuple[int, int]] = []
-        output.write(_counted(blocks, counts), named)
-    n_matches, n_thin = map(sum, zip(*counts, strict=True))
-    return _advise(n_matches, n_thin, likeness)
+                return write_neighbors(files[0], to_folder, k, files[1], threads=threads, **running)
+        else:
+            ratings = source.read() if model is None else model.ratings
+            titles, (rows, known, metric) = query.titles(tables, ratings), query.comparison(ratings)
+            id = None if asked is None else _resolved(asked, rows, titles)
+            if likeness.min_overlap is None:
+                metric = _with_least_overlap(metric, rows, id, known)
+            if to_folder is not None:
+                return write_neighbors(rows, to_folder, k, metric, against=known, threads=threads, **running)
+            if id is None:
+                blocks = neighbor_blocks(rows, k, metric, against=known, threads=threads, **running)
+            else:
+                blocks = iter([_table(top_matches(rows, id, k, metric, against=known))])
+        tally = _Tally(k)
+        output.write(tally.counting(blocks), {"id": titles} | ({"neighbor": titles} if asked is None else {}))
+    return tally.advise(likeness, is_length_chosen=n is not None)
 
 
-def _partitions(source: Source, by_item: bool) -> Any:
-    """SOURCE as files for the workers to read, if it is a folder and needs no option that those lack."""
-    from nearkin.search import Partitions
+@dataclass(frozen=True)
+class _Query:
+    """What is compared, and how."""
 
-    columns = {role: getattr(source, f"{role}_column") for role in ("user", "item", "rating", "time")}
-    spelled = {f"{role}_column": name for role, name in columns.items()}
-    if not source.path.is_dir() or source != Source(source.path, duplicates=source.duplicates, **spelled):
-        return None
-    chosen = {role: chosen_column(name) for role, name in columns.items()}
-    return Partitions(source.path, **chosen, duplicates=source.duplicates, is_transposed=by_item)
+    source: Source
+    likeness: Likeness
+    model: "Recommender | None"
+    of_items: bool
+    by_basket: bool
+    against: Path | None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {name: value for name, value in self.likeness.given.items() if name != "threads"}
+
+    @property
+    def wants_look_alikes(self) -> bool:
+        """Whether the items are compared as `similar_items` does it."""
+        return self.of_items and not self.settings and self.against is None
+
+    def titles(self, tables: Info, ratings: "Ratings") -> "Features | None":
+        """The table that names the rows: one that was given or saved, or else the ratings' own titles."""
+        if not self.of_items:
+            return tables.users if self.model is None else self.model.user_info
+        given = tables.items if self.model is None else self.model.item_info
+        has_titles = given is not None and given.title_column is not None
+        return given if has_titles or self.against is not None else ratings.titles
+
+    def metric_and_normalizer(self) -> tuple["Metric", Any]:
+        """Those that the options name."""
+        from nearkin import metrics
+
+        settings = self.settings
+        normalize = settings.pop("normalize", None)
+        return metrics.get(settings.pop("metric", "cosine"), **settings), normalize
+
+    def comparison(self, ratings: "Ratings") -> tuple["Ratings", "Ratings | None", "Metric"]:
+        """The rows, those of --against, and the metric."""
+        from nearkin.data.normalize import normalizer_of
+
+        if self.wants_look_alikes:
+            from nearkin.recommenders.defaults import for_similar_items
+
+            ratings = ratings.baskets if self.by_basket else ratings
+            rows, metric = for_similar_items(ratings, ratings.feedback)
+            return rows, None, metric
+        metric, normalize = self.metric_and_normalizer()
+        if self.model is not None and not self.by_basket:  # its own settings fill in for those not given
+            rows, metric = self.model.comparison("item" if self.of_items else "user", **self.settings)
+            if self.against is None:
+                return rows, None, metric
+            if not self.settings.keys() & {"metric", "normalize"}:
+                normalize = self.model.settings.get("normalize")
+
+        def rows_of(ratings: "Ratings") -> "Ratings":
+            normalized = normalizer_of(normalize)(ratings.baskets if self.by_basket else ratings)
+            return normalized.T if self.of_items else normalized
+
+        known = None if self.against is None else rows_of(self.source.read(self.against))
+        return rows_of(ratings), known, metric
+
+    def partitions(self) -> "tuple[Partitions, Metric] | None":
+        """SOURCE as files for the workers to read, if nothing needs the ratings here. And the metric."""
+        from nearkin.reading.options import ROLES
+        from nearkin.search import Partitions
+        from nearkin.search.overlap import is_blind_to_overlap
+
+        source, (metric, normalize) = self.source, self.metric_and_normalizer()
+        roles = {f"{role}_column": role for role in ROLES}
+        folder, *more = source.paths
+        if (
+            not folder.is_dir()
+            or next(folder.rglob("*.parquet"), None) is None
+            or source.given.keys() - {*roles, "duplicates"}
+            or any((more, self.wants_look_alikes, self.by_basket, self.against, normalize))
+            or (self.likeness.min_overlap is None and is_blind_to_overlap(metric))
+        ):
+            return None
+        chosen: dict[str, Any] = {role: chosen_column(getattr(source, name)) for name, role in roles.items()}
+        return Partitions(folder, **chosen, duplicates=source.duplicates, is_transposed=self.of_items), metric
 
 
-def _counted(blocks: Iterable[Any], counts: list[tuple[int, int]]) -> Iterator[Any]:
-    """Notes how many matches each block has, and how many of them are thin."""
-    from nearkin.reading.arrow import numpy_of
-
-    for block in blocks:
-        counts.append((len(block), int((numpy_of(block["overlap"]) <= _THIN).sum()) if len(block) else 0))
-        yield block
+def _check_folder(folder: Path, output: Output, tables: Info) -> None:
+    if output != Output() or tables != Info(skip_bad_rows=tables.skip_bad_rows):
+        raise InputError("--to-folder writes Parquet with no titles: leave out -o, --format and the tables.")
+    if folder.suffix.lower() == ".parquet":
+        raise InputError("--to-folder makes a folder. For one Parquet file, use -o.")
 
 
-def _advise(n_matches: int, n_thin: int, likeness: Likeness) -> None:
-    if not n_matches:
-        say("No matches: nothing shares enough ratings, or the metric is undefined for what does.")
-    elif likeness.min_overlap is None and likeness.shrink is None and 2 * n_thin > n_matches:
-        say(
-            f"{n_thin / n_matches:.0%} of these matches rest on {_THIN} shared ratings or fewer. "
-            "Try --min-overlap 5 or --shrink 25."
-        )
+def _resolved(text: str, rows: "Ratings", titles: "Features | None") -> Any:
+    """The id of the row that `text` is or names."""
+    from nearkin.features.titles import resolve
+
+    id = resolve(text, rows.user_ids, titles, rows.matrix.sizes, rows.row_kind)
+    if titles is not None and text not in rows.user_ids:
+        say(f"Taking {text!r} for {titles.titles([id])[0]!r} (id {id}).")
+    return id
+
+
+def _with_least_overlap(metric: "Metric", rows: "Ratings", id: Any, known: "Ratings | None") -> "Metric":
+    """The metric with a `min_overlap` chosen from the data, which is then shown."""
+    from nearkin.search.overlap import least_overlap
+
+    least = least_overlap(rows, metric, None if id is None else rows.user_ids.find(id), known)
+    if least > metric.min_overlap:
+        say(f"Matches have an overlap of at least {least}, chosen from the data. Set it with --min-overlap.")
+    return metric.limited(min_overlap=least)
+
+
+def _table(matches: Iterable[Any]) -> "pa.Table":
+    """One list of matches, without titles: the output adds those."""
+    from nearkin.data.results import Results
+    from nearkin.search import Match
+
+    return Results(matches, Match).to_arrow()
+
+
+@dataclass
+class _Tally:
+    """Counts of what was written, from which to give advice."""
+
+    k: int
+    n_matches: int = 0
+    n_thin: int = 0
+    n_full: int = 0
+
+    def counting(self, blocks: Iterable["pa.Table"]) -> Iterator["pa.Table"]:
+        from nearkin.reading.arrow import numpy_of
+
+        for block in blocks:
+            if len(block):
+                self.n_matches += len(block)
+                self.n_thin += int((numpy_of(block["overlap"]) <= _THIN).sum())
+                has_ranks = "rank" in block.column_names
+                self.n_full += int(
+                    (numpy_of(block["rank"]) == self.k).sum() if has_ranks else len(block) == self.k
+                )
+            yield block
+
+    def advise(self, likeness: Likeness, is_length_chosen: bool) -> None:
+        if not self.n_matches:
+            say("No matches: nothing shares enough ratings, or the metric is undefined for what does.")
+        elif self.n_full and not is_length_chosen and (likeness.min_score or 0) > 0:
+            say(
+                f"{self.n_full:,} of the lists stop at the default of {self.k} matches, and more may reach "
+                "--min-score. For all of them, add --every-match."
+            )
+        elif likeness.min_overlap is None and likeness.shrink is None and 2 * self.n_thin > self.n_matches:
+            say(
+                f"{self.n_thin / self.n_matches:.0%} of these matches rest on {_THIN} shared ratings "
+                "or fewer. Try --min-overlap 5 or --shrink 25."
+            )

@@ -5,5 +5,6 @@ The rows are cut into *blocks*. A *tile* compares two blocks, and the tiles' lis
 - `planning` estimates memory, says whether a search fits in one piece, and otherwise cuts the blocks.
 - `blocks` prepares rows for a metric, and `tiles` compares and merges them.
 - `tiled` puts those together, for ratings in memory and for `partitions` that only workers read.
+  For those, `census` counts the files, and `cluster_table` merges their events into blocks.
 - `runners` runs the tasks in this process, and `cluster` on Dask.
 """

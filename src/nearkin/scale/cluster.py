@@ -15,11 +15,11 @@ from types import FunctionType, ModuleType
 from typing import Any
 from weakref import WeakSet
 
+from nearkin.core.compiling.fingerprint import is_library
 from nearkin.core.errors import InputError, NearkinError, Option, import_extra
 from nearkin.core.matrix import Matrix
 from nearkin.core.progress import report
 from nearkin.data.ratings import Ratings
-from nearkin.engine.compiling.fingerprint import is_library
 from nearkin.scale.runners import Runner
 
 distributed = import_extra("distributed", "cluster")

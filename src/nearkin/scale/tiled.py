@@ -1,6 +1,6 @@
 """A search of all rows in tiles: of ratings in memory, or of files that only the workers read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -19,8 +19,8 @@ from nearkin.metrics.metric import Metric
 from nearkin.metrics.rows import Table
 from nearkin.scale import planning
 from nearkin.scale.blocks import Block, aligned, block_of, picklable, rows_at
+from nearkin.scale.census import Census
 from nearkin.scale.cluster_table import ClusterTable
-from nearkin.scale.partitions import Partitions
 from nearkin.scale.runners import Handle, Runner
 from nearkin.scale.tiles import lists_by_block
 
@@ -36,7 +36,6 @@ class BlockResults:
     """The positions of the rows of each block."""
     lists: Iterator[Handle]
     """The `TopK` of each block."""
-    when_done: Callable[[], None] = lambda: None
 
     def read(self, handles: Iterator[Handle] | None = None) -> Iterator[tuple[Array, Any]]:
         """Yield each block's positions with its lists, or with the value of its member of `handles`."""
@@ -44,7 +43,6 @@ class BlockResults:
         for at, value in enumerate(self.runner.results(handles or self.lists)):
             report("Matching", (at + 1) / len(self.blocks))
             yield self.blocks[at], value
-        self.when_done()
 
     def gathered(self, memory: int | None) -> TopK:
         """All lists in row order. They are refused once they outgrow the budget, as a join's can."""
@@ -101,23 +99,17 @@ def tiled_ratings(
 
 
 def tiled_partitions(
-    source: Partitions,
-    metric: Metric,
-    k: int,
-    runner: Runner,
-    resources: Resources,
-    delivery: planning.Delivery,
+    census: Census, metric: Metric, k: int, runner: Runner, resources: Resources, delivery: planning.Delivery
 ) -> BlockResults:
     """Search files on a cluster. The workers read them and prepare the blocks."""
-    table = ClusterTable(source, runner, planning.task_share(runner, resources)[1])
+    table = ClusterTable(census, runner)
     n_rows, n_columns = table.shape
     matches = np.full(n_rows, min(k, n_rows))
-    plan = partial(planning.plan_tiles, table.sizes, matches, None, n_columns, runner, resources)
+    plan = partial(planning.plan_tiles, census.sizes, matches, None, n_columns, runner, resources)
     tiles, totals = plan(delivery), runner.hold(table.totals_for(metric, plan("in row order").blocks))
     blocks = [
-        runner.run(partial(block_of, metric, positions), totals, table.block_at(positions), urgent=True)
-        for positions in tiles.blocks
+        runner.run(partial(block_of, metric, positions), totals, rows, urgent=True)
+        for positions, rows in zip(tiles.blocks, table.blocks(tiles.blocks), strict=True)
     ]
-    table.entries.clear()  # Dask may now drop them, and reads the files again if it loses a block
     lists = lists_by_block(runner, tiles, metric, k, blocks.__getitem__)
-    return BlockResults(runner, table.ids, table.ids, tiles.blocks, lists, table.report_repeats)
+    return BlockResults(runner, census.row_ids, census.row_ids, tiles.blocks, lists)

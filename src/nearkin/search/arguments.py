@@ -1,21 +1,9 @@
 """The types and defaults of the arguments that the public searches share."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any
 
-from nearkin.data.ratings import Ratings
 from nearkin.metrics.metric import Metric
-
-
-class Shaped(Protocol):
-    """A NumPy array, a SciPy matrix, a data frame or an Arrow table."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
-
-
-RowsLike = Ratings | Shaped | Mapping[Any, Any] | Iterable[Any]
-"""Anything that `Ratings` takes, or a 2-D array of vectors."""
 
 MetricLike = str | Metric | Callable[..., Any]
 """A metric's name, a `Metric`, or a function of two rows."""

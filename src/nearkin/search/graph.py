@@ -13,11 +13,10 @@ from nearkin.core.errors import InputError, check_count
 from nearkin.core.ids import Id, Ids
 from nearkin.core.matrix import Matrix
 from nearkin.data import changes
-from nearkin.data.ratings import Ratings
+from nearkin.data.ratings import Ratings, RatingsLike
 from nearkin.data.results import Results, Tabular, table_as_html, with_titles
 from nearkin.engine import TopK
 from nearkin.metrics.metric import Metric
-from nearkin.search.arguments import RowsLike
 from nearkin.search.space import Space
 from nearkin.search.updates import revised
 
@@ -177,7 +176,11 @@ class Graph(Mapping[Any, Results[Match]], Tabular):
         return with_titles(table, {"id": titles_of(self.rows), "neighbor": self._neighbor_titles})
 
     def updated(
-        self, add: RowsLike | None = None, remove: Iterable[Any] | None = None, *, threads: int | None = None
+        self,
+        add: "RatingsLike | None" = None,
+        remove: Iterable[Any] | None = None,
+        *,
+        threads: int | None = None,
     ) -> "Graph":
         """Make the graph of the changed ratings. It equals a new search, from far less work.
 

@@ -10,7 +10,7 @@ from nearkin.core.errors import InputError, NoRoomError, Option, check_count, wa
 from nearkin.core.ids import Id
 from nearkin.core.memory import Memory
 from nearkin.core.resources import Resources
-from nearkin.data.ratings import Ratings
+from nearkin.data.ratings import Ratings, RatingsLike
 from nearkin.data.results import Results
 from nearkin.engine import TopK
 from nearkin.engine.pruning import expected_matches
@@ -21,7 +21,7 @@ from nearkin.scale.partitions import Partitions
 from nearkin.scale.planning import Delivery, fits_in_one_piece
 from nearkin.scale.runners import Runner, runner_for
 from nearkin.scale.tiled import BlockResults, tiled_ratings
-from nearkin.search.arguments import DEFAULT_K, MetricLike, RowsLike
+from nearkin.search.arguments import DEFAULT_K, MetricLike
 from nearkin.search.graph import Graph, Match, checksum_of, matches_in, titles_of
 from nearkin.search.space import ALL as ALL
 from nearkin.search.space import Space, rows_from
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 
 def top_matches(
-    rows: RowsLike,
+    rows: RatingsLike,
     id: Id,
     n: int = 10,
     metric: MetricLike = "cosine",
@@ -39,7 +39,7 @@ def top_matches(
     min_overlap: int | None = None,
     shrink: float | None = None,
     min_score: float | None = None,
-    against: RowsLike | None = None,
+    against: "RatingsLike | None" = None,
 ) -> Results[Match]:
     """Find the rows that are most like one row.
 
@@ -86,14 +86,14 @@ def top_matches(
 
 
 def neighbors(
-    rows: RowsLike | Partitions,
+    rows: "RatingsLike | Partitions",
     k: int | None = DEFAULT_K,
     metric: MetricLike = "cosine",
     *,
     min_overlap: int | None = None,
     shrink: float | None = None,
     min_score: float | None = None,
-    against: RowsLike | Partitions | None = None,
+    against: "RatingsLike | Partitions | None" = None,
     threads: int | None = None,
     memory: Memory = None,
     client: "Client | None" = None,
@@ -187,11 +187,11 @@ def _in_one_piece(
 
 
 def tables_from(
-    rows: RowsLike | Partitions, against: RowsLike | Partitions | None, metric: Metric
+    rows: "RatingsLike | Partitions", against: "RatingsLike | Partitions | None", metric: Metric
 ) -> tuple[Ratings, Ratings | None]:
     """Read the arguments `rows` and `against`. Where columns have no ids, both must have as many."""
 
-    def read(source: RowsLike | Partitions) -> Ratings:
+    def read(source: "RatingsLike | Partitions") -> Ratings:
         return rows_from(source.read() if isinstance(source, Partitions) else source, metric)
 
     table = read(rows)

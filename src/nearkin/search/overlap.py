@@ -19,6 +19,12 @@ _FEWEST, _MOST = 3, 50  # two points always lie on a line; fifty are evidence en
 _SAMPLED_ROWS = 9
 
 
+def is_blind_to_overlap(metric: Metric) -> bool:
+    """Whether a pair that shares next to nothing can get the metric's highest score."""
+    is_limited = metric.min_overlap > 1 or metric.shrink > 0
+    return (metric.name or "").partition(":")[0] in _BLIND_TO_OVERLAP and not is_limited
+
+
 def least_overlap(
     rows: Ratings, metric: Metric, position: int | None = None, against: Ratings | None = None
 ) -> int:
@@ -30,9 +36,7 @@ def least_overlap(
     """
     known = rows if against is None else against
     if (
-        (metric.name or "").partition(":")[0] not in _BLIND_TO_OVERLAP
-        or metric.min_overlap > 1
-        or metric.shrink
+        not is_blind_to_overlap(metric)
         or not rows.n_ratings
         or not _SMALL_TABLE <= known.n_ratings < known.n_users * known.n_items
     ):

@@ -9,22 +9,25 @@ from nearkin import metrics
 from nearkin.core.errors import InputError
 from nearkin.core.ids import Id, Ids
 from nearkin.data import changes
-from nearkin.data.ratings import Ratings
+from nearkin.data.ratings import Ratings, RatingsLike
 from nearkin.engine import Index, PreparedRows
 from nearkin.engine.plain import scored
 from nearkin.metrics.metric import Metric
 from nearkin.metrics.scores import NO_MATCH, ranking_key, rules_of, score_of
 from nearkin.reading import sources
-from nearkin.search.arguments import MetricLike, RowsLike
+from nearkin.search.arguments import MetricLike
 from nearkin.search.space import Space, rows_from
+
+Row = Iterable[object] | Id
+"""A sequence, an array, a set or a mapping; or the id of a row."""
 
 
 def similarity(
-    a: RowsLike | Id,
-    b: RowsLike | Id,
+    a: Row,
+    b: Row,
     metric: MetricLike = "cosine",
     *,
-    within: RowsLike | None = None,
+    within: "RatingsLike | None" = None,
     min_overlap: int | None = None,
     shrink: float | None = None,
     min_score: float | None = None,

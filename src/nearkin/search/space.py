@@ -39,6 +39,8 @@ class Space:
         table = Table(rows.matrix, rows.is_transposed)
         candidates = prepared(metric, rows, table, are_queries=False)
         queries = prepared(metric, rows, table, are_queries=True) if has_two_sides(metric) else candidates
+        if queries is not candidates and np.array_equal(queries.matrix.values, candidates.matrix.values):
+            queries = queries._replace(matrix=candidates.matrix)  # so that one transpose serves both
         return cls(rows, metric, table, queries, candidates, Index.of(candidates))
 
     @classmethod

@@ -15,13 +15,15 @@ from nearkin.core.errors import InputError
 from nearkin.core.ids import Ids
 from nearkin.core.memory import Memory
 from nearkin.core.resources import Resources
+from nearkin.data.ratings import RatingsLike
 from nearkin.engine import TopK
 from nearkin.metrics.metric import Metric
+from nearkin.scale.census import census_of
 from nearkin.scale.partitions import Partitions
-from nearkin.scale.planning import Delivery
+from nearkin.scale.planning import Delivery, task_share
 from nearkin.scale.runners import Runner, runner_for
 from nearkin.scale.tiled import BlockResults, tiled_partitions
-from nearkin.search.arguments import DEFAULT_K, MetricLike, RowsLike
+from nearkin.search.arguments import DEFAULT_K, MetricLike
 from nearkin.search.graph import matches_table
 from nearkin.search.matches import checked_k, search_all, tables_from, warn_of_cut_join
 from nearkin.storage.atomic import new_folder, replacing
@@ -34,14 +36,14 @@ _TABLE_ROWS = 2**16  # ids as text can take far more room than the lists, so tab
 
 
 def neighbor_blocks(
-    rows: RowsLike | Partitions,
+    rows: "RatingsLike | Partitions",
     k: int | None = DEFAULT_K,
     metric: MetricLike = "cosine",
     *,
     min_overlap: int | None = None,
     shrink: float | None = None,
     min_score: float | None = None,
-    against: RowsLike | Partitions | None = None,
+    against: "RatingsLike | Partitions | None" = None,
     threads: int | None = None,
     memory: Memory = None,
     client: "Client | None" = None,
@@ -75,7 +77,7 @@ def neighbor_blocks(
 
 
 def write_neighbors(
-    rows: RowsLike | Partitions,
+    rows: "RatingsLike | Partitions",
     path: str | os.PathLike[str],
     k: int | None = DEFAULT_K,
     metric: MetricLike = "cosine",
@@ -83,7 +85,7 @@ def write_neighbors(
     min_overlap: int | None = None,
     shrink: float | None = None,
     min_score: float | None = None,
-    against: RowsLike | Partitions | None = None,
+    against: "RatingsLike | Partitions | None" = None,
     threads: int | None = None,
     memory: Memory = None,
     client: "Client | None" = None,
@@ -129,8 +131,8 @@ def write_parquet(tables: Iterable["pa.Table"], path: str | os.PathLike[str]) ->
 
 
 def _search(
-    rows: RowsLike | Partitions,
-    against: RowsLike | Partitions | None,
+    rows: "RatingsLike | Partitions",
+    against: "RatingsLike | Partitions | None",
     metric: Metric,
     k: int,
     runner: Runner,
@@ -139,7 +141,9 @@ def _search(
 ) -> BlockResults:
     """`search_all`, with the reading left to the workers where they can do it."""
     if isinstance(rows, Partitions) and against is None and not runner.is_local:
-        return tiled_partitions(rows, metric, k, runner, resources, delivery)
+        census = census_of(rows, runner, task_share(runner, resources)[1])
+        if census is not None:
+            return tiled_partitions(census, metric, k, runner, resources, delivery)
     return search_all(*tables_from(rows, against, metric), metric, k, runner, resources, delivery)
 
 

@@ -29,7 +29,7 @@ import numpy as np
 
 from nearkin.core import ragged
 from nearkin.core.arrays import Array, offsets_of
-from nearkin.core.threads import share_out
+from nearkin.core.threads import map_in_threads, share_out
 from nearkin.engine.parts import PreparedRows, TopK
 from nearkin.engine.pruning import dense_kernels
 from nearkin.engine.pruning.blas import one_blas_thread
@@ -162,17 +162,15 @@ def _scored(
     heaps: Heaps, queries: PreparedRows, candidates: PreparedRows, metric: Metric, k: int, threads: int
 ) -> TopK:
     """Score the kept candidates exactly, and rank them."""
-    xs, ys, parts = _table(queries), _table(candidates), dict[int, TopK]()
+    xs, ys = _table(queries), _table(candidates)
 
-    def work(mine: Iterator[int]) -> None:
-        for first in mine:
-            span = slice(first, first + _QUERIES_AT_ONCE)
-            kept = -np.sort(-heaps.positions[span])  # the empty places come last
-            sums, is_held = np.empty(kept.shape), kept >= 0
-            dense_kernels.sum_pairs(xs[span], ys, kept, metric.geometry == "distance", sums)
-            indptr = offsets_of(is_held.sum(axis=1))
-            pairs = TopK(indptr, kept[is_held], sums[is_held], np.full(indptr[-1], xs.shape[1], np.int32))
-            parts[first] = ranked(pairs, queries.row_stats.stats[span], candidates.row_stats.stats, metric, k)
+    def lists_from(first: int) -> TopK:
+        span = slice(first, first + _QUERIES_AT_ONCE)
+        kept = -np.sort(-heaps.positions[span])  # the empty places come last
+        sums, is_held = np.empty(kept.shape), kept >= 0
+        dense_kernels.sum_pairs(xs[span], ys, kept, metric.geometry == "distance", sums)
+        indptr = offsets_of(is_held.sum(axis=1))
+        pairs = TopK(indptr, kept[is_held], sums[is_held], np.full(indptr[-1], xs.shape[1], np.int32))
+        return ranked(pairs, queries.row_stats.stats[span], candidates.row_stats.stats, metric, k)
 
-    share_out(range(0, len(xs), _QUERIES_AT_ONCE), work, threads)
-    return ragged.stacked([parts[first] for first in sorted(parts)])
+    return ragged.stacked(map_in_threads(lists_from, range(0, len(xs), _QUERIES_AT_ONCE), threads))

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float64, int64, uint64
 
 from nearkin.core.arrays import Array
-from nearkin.engine.compiling.kernel import kernel
+from nearkin.core.compiling.kernel import kernel
 from nearkin.engine.kernels.intrinsics import lowest_bit
 
 GROUP = 4

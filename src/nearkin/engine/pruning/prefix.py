@@ -22,10 +22,10 @@ from numpy import float64, int64, uint64
 
 from nearkin.core import ragged
 from nearkin.core.arrays import Array
+from nearkin.core.compiling.kernel import kernel
 from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
 from nearkin.core.threads import share_out, thread_count
-from nearkin.engine.compiling.kernel import kernel
 from nearkin.engine.kernels.intrinsics import on_stack
 from nearkin.engine.parts import PreparedRows, TopK
 from nearkin.engine.pruning.ranking import check_results, ranked

@@ -4,9 +4,9 @@ import numpy as np
 
 from nearkin.core import ragged
 from nearkin.core.arrays import Array, offsets_of
+from nearkin.core.compiling.kernel import kernel
 from nearkin.core.errors import Option
 from nearkin.core.memory import budget_for, check_budget
-from nearkin.engine.compiling.kernel import kernel
 from nearkin.engine.kernels.selection import sort, tag_for
 from nearkin.engine.parts import TopK
 from nearkin.metrics.metric import Metric, Pair
