@@ -74,6 +74,15 @@ def test_item_knn_weighs_a_history_by_recency_and_an_item_by_its_trend(user):
     assert scores(model, user, seen="allow") == pytest.approx(expected)
 
 
+def test_sharpening_moves_an_items_votes_to_its_closest_neighbors_and_keeps_their_total():
+    model = nk.ItemKNN().fit(LOG)
+    factors, matches = trend_of(model.ratings, model.feedback).factors(), model.graph[9]
+    scale = sum(match.score for match in matches) / sum(match.score**1.5 for match in matches)
+    for match in matches:
+        parts = {one.id: one.contribution for one in model.explain(None, match.id, history=[9])}
+        assert parts[9] == pytest.approx(scale * match.score**1.5 * factors[match.id])
+
+
 def test_user_knn_weighs_both_histories_by_recency():
     model, steps = nk.UserKNN(k=None, trend=0).fit(LOG), steps_back(LOG)
     own = {item: back**-0.5 for item, back in steps[17].items()}

@@ -25,41 +25,50 @@ _STANDARD_ERRORS = 3
 
 
 class Trend(NamedTuple):
-    """Each item's likes, faded by age."""
+    """How each item is doing lately."""
 
     recent: Array
-    """The sum of the weights of each item's likes."""
-    expected: Array
-    """What `recent` would be if the item's likes were spread over time as all likes are."""
-    smoothing: float | None
-    """How many likes to add to both before comparing them. None if they differ only by chance."""
-
-    @property
-    def is_real(self) -> bool:
-        """Whether items rise and fall by more than chance."""
-        return self.smoothing is not None
+    """Each item's likes, faded by age."""
+    ratios: Array
+    """Those over what they would be if the item's likes were spread over time as all likes are."""
+    is_real: bool
+    """Whether items rise and fall by more than chance."""
 
     def factors(self, power: float = TREND) -> Array:
-        """Each item's (recent / expected) ** power, smoothed. It is above 1 for an item on the rise."""
-        added = self.smoothing or 1.0
-        return np.asarray(((self.recent + added) / (self.expected + added)) ** power)
+        """Give what to multiply each item's score by. It is above 1 for an item on the rise."""
+        return np.asarray(self.ratios**power)
 
 
 def trend_of(ratings: Ratings, feedback: Feedback) -> Trend | None:
     """Measure the trend of every item, or return None for ratings without times.
 
-    A user counts once for an item, on the day they first took it: an item that only its regulars
-    keep buying is not on the rise.
+    A like dates from when the user first took the item, so an item that only its regulars keep buying
+    is not popular lately. In a log with repeats, the ratio is the geometric mean of that of the likes
+    and that of all events.
     """
     if ratings.times is None:
         return None
     is_like = feedback.liked(ratings.matrix.values)
-    items, times = ratings.matrix.indices[is_like], _first_times(ratings, ratings.times)[is_like]
-    if not len(items):
+    if not is_like.any():
         return None
-    weights, likes = _faded(np.fmax(times, -np.inf)), np.bincount(items, minlength=ratings.n_items)
-    recent, expected = rounded(np.bincount(items, weights, ratings.n_items)), likes * weights.mean()
-    return Trend(recent, expected, _smoothing(recent[likes > 0], likes[likes > 0], weights))
+    items = ratings.matrix.indices[is_like]
+    if ratings.n_events == ratings.n_ratings:
+        return _trend_in(items, ratings.times[is_like], ratings.n_items)
+    likes, events = _trend_in(items, _first_times(ratings)[is_like], ratings.n_items), ratings.sequences
+    is_liked = feedback.liked(events.values)
+    if not is_liked.any():
+        return likes
+    of_events = _trend_in(events.items[is_liked], events.moments[is_liked], ratings.n_items)
+    return likes._replace(ratios=np.sqrt(likes.ratios * of_events.ratios))
+
+
+def _trend_in(items: Array, times: Array, n_items: int) -> Trend:
+    """Measure the trends in some events."""
+    weights, counts = _faded(np.fmax(times, -np.inf)), np.bincount(items, minlength=n_items)
+    recent = rounded(np.bincount(items, weights, n_items))
+    smoothing = _smoothing(recent[counts > 0], counts[counts > 0], weights)
+    added = smoothing or 1.0
+    return Trend(recent, (recent + added) / (counts * weights.mean() + added), smoothing is not None)
 
 
 def _faded(times: Array) -> Array:
@@ -73,9 +82,9 @@ def _faded(times: Array) -> Array:
 
 
 def _smoothing(recent: Array, likes: Array, weights: Array) -> float | None:
-    """Estimate how far to trust an item's own likes, from how much more the items differ than chance allows.
+    """Estimate how many likes to add to both sides of a ratio. None if items differ only by chance.
 
-    This is a chi-squared test, and the moment estimate of a gamma prior on the ratio of recent to expected.
+    This is a chi-squared test, and the moment estimate of a gamma prior on the ratios.
     """
     mean = weights.mean()
     squares = np.square(weights - mean)
@@ -89,10 +98,8 @@ def _smoothing(recent: Array, likes: Array, weights: Array) -> float | None:
     return max(1.0, float(weights.sum() / excess))
 
 
-def _first_times(ratings: Ratings, latest_times: Array) -> Array:
-    """The time of the first event behind each entry of the matrix."""
-    if ratings.n_events == ratings.n_ratings:
-        return latest_times
+def _first_times(ratings: Ratings) -> Array:
+    """Find the time of the first event behind each entry of the matrix."""
     matrix, events, times = ratings.matrix, ratings.sequences, np.empty(ratings.n_ratings)
     by_item = np.empty(ratings.n_items)
     _gather_firsts(events.indptr, events.items, events.moments, matrix.indptr, matrix.indices, by_item, times)

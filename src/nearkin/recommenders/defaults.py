@@ -1,4 +1,4 @@
-"""What a recommender does when the caller names no metric.
+"""How a recommender compares users or items when the caller names no metric.
 
 The constants were chosen on validation splits of the sets in docs/accuracy.md. But for the one step from
 sparse to dense, no weight moves with a total, so a new rating changes only the rows that it touches.
@@ -24,17 +24,19 @@ _JUST_ABOVE_ZERO = 1e-300
 
 
 class Weighting(NamedTuple):
+    """The rows to compare, and the metric to compare them by."""
+
     rows: Ratings
     metric: Metric
 
 
 def only_positive(metric: Metric) -> Metric:
-    """Unlike rows say nothing: a dislike of an item's opposite is no vote for it."""
+    """Keep only matches above 0, since a dislike of an item's opposite is no vote for the item."""
     return metric.limited(min_score=max(metric.min_score, _JUST_ABOVE_ZERO))
 
 
 def interests(ratings: Ratings, feedback: Feedback) -> Ratings:
-    """A 1 for every entry but the dislikes."""
+    """Drop the dislikes, and replace every other value by 1."""
     if feedback.kind == "clicks" and ratings.matrix.extent == (1, 1):
         return ratings
     kept = (
@@ -43,20 +45,27 @@ def interests(ratings: Ratings, feedback: Feedback) -> Ratings:
     return kept.with_values(np.ones(kept.n_ratings))
 
 
+def is_dense(ratings: Ratings) -> bool:
+    """Say whether users have a large share of the items. Ids with no rating do not count."""
+    matrix = ratings.matrix
+    cells = int(np.count_nonzero(matrix.sizes)) * int(np.count_nonzero(matrix.column_sizes))
+    return ratings.n_ratings >= _DENSE_FROM * cells
+
+
 def for_items(ratings: Ratings, feedback: Feedback) -> Weighting:
-    liked = interests(ratings, feedback)
-    n_users, n_items = (int(np.count_nonzero(side.matrix.sizes)) for side in (liked, liked.T))
-    is_dense = liked.n_ratings >= _DENSE_FROM * n_users * n_items
-    metric = metrics.degree_weighted(**(DENSE_WEIGHTS if is_dense else SPARSE_WEIGHTS))
-    return Weighting(liked.T, metric.limited(shrink=ITEM_SHRINK))
+    """Choose how items compare for recommending."""
+    items = interests(ratings, feedback).T
+    metric = metrics.degree_weighted(**(DENSE_WEIGHTS if is_dense(items) else SPARSE_WEIGHTS))
+    return Weighting(items, metric.limited(shrink=ITEM_SHRINK))
 
 
 def for_users(ratings: Ratings, feedback: Feedback) -> Weighting:
+    """Choose how users compare."""
     return Weighting(interests(ratings, feedback), metrics.cosine)
 
 
 def for_similar_items(ratings: Ratings, feedback: Feedback) -> Weighting:
-    """Shoppers want look-alikes, so this holds blockbusters back more than recommending does."""
+    """Choose how items compare for lists of look-alikes, which hold blockbusters back more."""
     return Weighting(
         interests(ratings, feedback).T, only_positive(metrics.asymmetric_cosine(0.4).limited(shrink=10))
     )

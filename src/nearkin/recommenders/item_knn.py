@@ -19,6 +19,10 @@ from nearkin.recommenders.neighborhood import ItemNeighborhood
 from nearkin.recommenders.recommender import Normalize
 from nearkin.recommenders.time_aware import Powers, TimeAware, trending_evidence
 
+# In dense data a long history votes a little for everything, and the trend alone would then decide.
+# This power of the similarities keeps the close neighbors ahead. It was chosen on validation cuts in time.
+_SHARPENING = 1.5
+
 
 @dataclass(eq=False, kw_only=True)
 class ItemKNN(TimeAware, ItemNeighborhood):
@@ -100,6 +104,12 @@ class ItemKNN(TimeAware, ItemNeighborhood):
         evidence = super()._evidence(queries)
         return self._by_recency(evidence, queries.moments) if self._recency_power else evidence
 
+    def _item_votes(self) -> Matrix:
+        votes = super()._item_votes()
+        if self._is_automatic and self._trend_factors is not None and defaults.is_dense(self.ratings):
+            return _sharpened(votes)
+        return votes
+
     @cached_property
     def _index(self) -> Index:
         return votes_of(self._item_votes(), self._trend_factors)
@@ -113,3 +123,10 @@ class ItemKNN(TimeAware, ItemNeighborhood):
         total = np.average(votes.row_sums(votes.values), weights=self.ratings.matrix.column_sizes)
         items = VoterGroup("item", self.ratings.item_ids, votes)
         return VoterGroups([items, self._trending_voter(float(total))], self._trend_factors)
+
+
+def _sharpened(votes: Matrix) -> Matrix:
+    """Shift each item's votes toward its closest neighbors. Their total stays the same."""
+    powers = votes.values**_SHARPENING
+    shares = powers / votes.per_entry(votes.row_sums(powers))
+    return votes.with_values(shares * votes.per_entry(votes.row_sums(votes.values)))
