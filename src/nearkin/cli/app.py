@@ -20,6 +20,7 @@ from nearkin.core.errors import NearkinError
 
 COMMANDS = [
     "similar",
+    "match",
     "recommend",
     "predict",
     "info",
