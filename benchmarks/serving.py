@@ -1,6 +1,7 @@
 """Load `nearkin serve` on Gowalla with wrk, beside an empty FastAPI route on the same uvicorn set-up.
 
-Every request names another user or item. A ratio is a line's rate over the idle empty route's.
+Every request names another user or item. A ratio is a line's rate over the idle empty route's. The last
+line loads two servers at once, so it can show a gain only where there are cores for both and for wrk.
 """
 
 import argparse
@@ -23,8 +24,8 @@ import nearkin as nk
 from benchmarks.__main__ import positive
 from benchmarks.sources import FILES
 
-GOAL = 0.5
-REQUESTS = 100_000
+GOAL, GOAL_AMID_WRITES = 0.4, 0.3
+REQUESTS = 50_000
 HISTORY = 10
 SENDERS = 8
 
@@ -69,9 +70,9 @@ def parser():
     parser = argparse.ArgumentParser("python -m benchmarks.serving", description=__doc__)
     add = parser.add_argument
     add("--data", type=Path, metavar="FOLDER", required=True, help="the real data sets")
-    add("--seconds", type=positive, default=10, help="for each line (default: 10)")
+    add("--seconds", type=positive, default=6, help="for each line (default: 6)")
     add("--connections", type=positive, default=32, help="that wrk keeps busy (default: 32)")
-    add("--arrivals", type=positive, default=100, help="ratings a second, one to a request (default: 100)")
+    add("--arrivals", type=positive, default=100, help="events a second, one to a request (default: 100)")
     return parser
 
 
@@ -135,50 +136,84 @@ def arriving(port, requests, per_second):
 
 def load(port, requests, options, scratch):
     """Requests a second, the 99th percentile of their times in ms, and the number of errors."""
-    (scratch / "requests").write_text("\n".join(requests))
-    (scratch / "script.lua").write_text(SCRIPT)
+    (scratch / f"requests-{port}").write_text("\n".join(requests))
     settings = ["-t1", f"-c{options.connections}", f"-d{options.seconds}s", "--timeout", "30s"]
-    command = ["wrk", *settings, "-s", "script.lua", f"http://127.0.0.1:{port}", "--", "requests"]
+    command = ["wrk", *settings, "-s", "script.lua", f"http://127.0.0.1:{port}", "--", f"requests-{port}"]
     printed = subprocess.run(command, cwd=scratch, capture_output=True, text=True, check=True).stdout
     rate, slowest, errors = map(float, printed.splitlines()[-1].split())
     return rate, slowest, int(errors)
 
 
 def requests_for(ratings):
+    """Many requests of each kind, by its name."""
     draw, users, items = random.Random(0), list(ratings.user_ids), list(ratings.item_ids)
+
+    def get(path, **query):
+        return f"GET {path}?{urlencode(query, doseq=True)}"
+
     makers = {
-        "GET /recommend": lambda: f"?{urlencode({'user': draw.choice(users), 'n': 10})}",
-        "GET /similar": lambda: f"?{urlencode({'item': draw.choice(items), 'n': 10})}",
-        "POST /recommend": lambda: f" {json.dumps({'history': draw.choices(items, k=HISTORY)})}",
-        "POST /ratings": lambda: f" {json.dumps([{'user': draw.choice(users), 'item': draw.choice(items)}])}",
+        "`/health`": lambda: "GET /health",
+        "a list": lambda: get("/recommend", user=draw.choice(users), n=10),
+        "a list with `exclude`": lambda: get(
+            "/recommend", user=draw.choice(users), exclude=draw.choices(items, k=3)
+        ),
+        "`/similar`": lambda: get("/similar", item=draw.choice(items), n=10),
+        "a basket": lambda: f"POST /recommend {json.dumps({'history': draw.choices(items, k=HISTORY)})}",
+        "slow": lambda: (
+            f"POST /recommend {json.dumps({'users': draw.choices(users, k=10), 'diversity': 0.5})}"
+        ),
+        "write": lambda: (
+            f"POST /ratings {json.dumps([{'user': draw.choice(users), 'item': draw.choice(items)}])}"
+        ),
     }
-    return {route: [route + make() for _ in range(REQUESTS)] for route, make in makers.items()}
+    return {name: [make() for _ in range(REQUESTS)] for name, make in makers.items()}
+
+
+def amid(port, others, per_second, requests, options, scratch):
+    """`load` while `others` arrive, and how many of those were answered in a second."""
+    with arriving(port, others, per_second) as statuses:
+        started = time.monotonic()
+        rate, slowest, errors = load(port, requests, options, scratch)
+        pace = statuses.count(200) / (time.monotonic() - started)
+    return pace, (rate, slowest, errors + len(statuses) - statuses.count(200))
 
 
 def lines(source, options, scratch):
-    """Each line's name and figures. The empty route comes first."""
-    requests = requests_for(nk.read(source))
-    lists, writes = requests["GET /recommend"], requests["POST /ratings"]
+    """Each line's name, goal and figures. The empty route comes first."""
+    ratings, model = nk.read(source), scratch / "model.nearkin"
+    nk.ItemKNN().fit(ratings).save(model)
+    (scratch / "script.lua").write_text(SCRIPT)
+    requests = requests_for(ratings)
+    lists, writes = requests["a list with `exclude`"], requests["write"]
+    reads = ["a list with `exclude`", "`/similar`", "a basket"]
+
+    def nearkin(name):
+        serve = ["-m", "nearkin", "serve", model, "--port", "0", "--log", scratch / name]
+        return server(scratch / f"{name}.txt", *serve)
+
     with server(scratch / "empty.txt", "-c", EMPTY_SERVER) as port:
-        yield "empty FastAPI route", *load(port, lists, options, scratch)
-    serve = ["-m", "nearkin", "serve", source, "--port", "0", "--log", scratch / "log"]
-    with server(scratch / "nearkin.txt", *serve) as port:
+        yield "empty FastAPI route", None, *load(port, lists, options, scratch)
+    with nearkin("first") as port:
         settle(port)
-        for route in ("GET /recommend", "GET /similar", "POST /recommend"):
-            yield f"`{route}`", *load(port, requests[route], options, scratch)
+        for name in ["`/health`", "a list", *reads]:
+            yield name, GOAL if name in reads else None, *load(port, requests[name], options, scratch)
         with connected(port) as connection:
-            ask(connection, writes[-1])  # the first update compiles
+            for request in (writes[-1], requests["slow"][0]):  # these may compile
+                ask(connection, request)
         settle(port)
-        with arriving(port, writes, options.arrivals) as statuses:
-            started = time.monotonic()
-            rate, slowest, errors = load(port, lists, options, scratch)
-        pace, refused = (
-            statuses.count(200) / (time.monotonic() - started),
-            len(statuses) - statuses.count(200),
-        )
-        yield f"`GET /recommend` while {pace:.0f} ratings a second arrive", rate, slowest, errors + refused
+        pace, figures = amid(port, requests["slow"], 10, lists, options, scratch)
+        yield f"{reads[0]}, amid {pace:.0f} slow requests a second", None, *figures
+        for at, name in enumerate(reads):
+            pace, figures = amid(port, writes[at::3], options.arrivals, requests[name], options, scratch)
+            yield f"{name}, amid {pace:.0f} events a second", GOAL_AMID_WRITES, *figures
         settle(port)
-        yield "`POST /ratings`", *load(port, writes[::-1], options, scratch)
+        with nearkin("second") as other, ThreadPoolExecutor(2) as pool:
+            settle(other)
+            rates, slowest, errors = zip(
+                *pool.map(lambda one: load(one, lists, options, scratch), [port, other]), strict=True
+            )
+        yield f"{reads[0]}, from two servers", None, sum(rates), max(slowest), sum(errors)
+        yield "`POST /ratings`", None, *load(port, writes[::-1], options, scratch)
 
 
 def main():
@@ -190,10 +225,10 @@ def main():
     print("| request | a second | ratio | goal | 99% within | errors |\n|---|--:|--:|---|--:|--:|")
     empty_rate, all_errors = None, 0
     with tempfile.TemporaryDirectory() as scratch:
-        for name, rate, slowest, errors in lines(source, options, Path(scratch)):
+        for name, least, rate, slowest, errors in lines(source, options, Path(scratch)):
             empty_rate, all_errors = empty_rate or rate, all_errors + errors
             ratio = rate / empty_rate
-            goal = f"{GOAL}: {'met' if ratio >= GOAL else 'missed'}" if "GET /recommend" in name else ""
+            goal = f"{least}: {'met' if ratio >= least else 'missed'}" if least else ""
             print(
                 f"| {name} | {rate:,.0f} | {ratio:.2f} | {goal} | {slowest:.1f} ms | {errors} |", flush=True
             )

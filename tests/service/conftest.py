@@ -1,6 +1,6 @@
 import pytest
 
-from tests.service.servers import serving, shop
+from tests.service.servers import orders, serving, shop
 
 
 @pytest.fixture(scope="session")
@@ -8,6 +8,15 @@ def shared(tmp_path_factory):
     """A server that no test writes to."""
     source = shop(tmp_path_factory.mktemp("shop"))
     with serving(source, "--item-info", source.with_name("items.csv")) as server:
+        server.source = source
+        yield server
+
+
+@pytest.fixture(scope="session")
+def tills(tmp_path_factory):
+    """A server of order lines, which no test writes to."""
+    source = orders(tmp_path_factory.mktemp("orders"))
+    with serving(source, "--item-info", source.with_name("products.csv")) as server:
         server.source = source
         yield server
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import httpx
 
-PATIENCE = 600
+PATIENCE = 120
 _ADDRESS = re.compile(r"(http://127.0.0.1:\d+)\n")
 
 ODD_IDS = ["007", "7", "NA", "a/b", "é ü+&%?#"]
@@ -36,9 +36,43 @@ def shop(folder):
     return write_rows(folder / "ratings.csv", ["user", "item", "rating"], rows)
 
 
+ORDER_COLUMNS = ["invoice", "customer", "product", "quantity", "time"]
+PRODUCTS = {"teapot": "china pot for tea", "cup": "china cup for tea", "saucer": "china saucer"}
+PRODUCTS |= {"spade": "steel garden spade", "rake": "steel garden rake", "hose": "green garden hose"}
+
+
+def order_lines():
+    """Customers who buy either for tea or for the garden. Ann has 13 teapots."""
+    draw, names = random.Random(0), list(PRODUCTS)
+    lines = [("first", "ann", "teapot", 13, "2024-01-01T09:00:00")]
+    for order in range(60):
+        shelf = names[:3] if order % 2 else names[3:]
+        when = f"2024-02-{order // 3 + 1:02}T{order % 3 + 9:02}:00:00"
+        lines += [
+            (f"o{order}", f"c{order % 20}", item, draw.randint(1, 3), when) for item in draw.sample(shelf, 2)
+        ]
+    return lines
+
+
+def orders(folder, more=()):
+    """A file of `order_lines` and some more, beside products.csv."""
+    products = [(id, id.title(), text, 3 + at) for at, (id, text) in enumerate(PRODUCTS.items())]
+    write_rows(folder / "products.csv", ["id", "title", "description", "price"], products)
+    return write_rows(folder / "orders.csv", ORDER_COLUMNS, [*order_lines(), *more])
+
+
+def ids_in(records):
+    return [record["id"] for record in records]
+
+
 class Server(httpx.Client):
     def read(self, path, **query):
         reply = self.get(path, params=query)
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
+    def sent(self, path, body=None):
+        reply = self.post(path, json=body)
         assert reply.status_code == 200, reply.text
         return reply.json()
 
@@ -70,7 +104,7 @@ def wait_for(condition):
 def serving(source, *options, prelude=""):
     """`prelude` is code that the server runs first."""
     code = f"{prelude}\nfrom nearkin.cli import main\nraise SystemExit(main())"
-    command = [sys.executable, "-c", code, "serve", source, "--port", "0", *options]
+    command = [sys.executable, "-c", code, "serve", source, "--port", "0", *map(str, options)]
     with tempfile.NamedTemporaryFile() as file, subprocess.Popen(command, stderr=file) as process:
         try:
             said = Path(file.name).read_text

@@ -1,8 +1,6 @@
 """Nothing acknowledged is lost, and nobody forgotten comes back."""
 
-import itertools
 import resource
-import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -12,57 +10,102 @@ import pytest
 
 import nearkin as nk
 from nearkin.cli import main
-from tests.service.servers import PATIENCE, serving, shop, wait_for
-
-# Each kills the server in its second snapshot: with that written but not in place, or with the log untrimmed.
-DIE = """
-import os, signal
-from pathlib import Path
-replace, calls = Path.replace, []
-def dying(path, target):
-    calls.append(target)
-    if len(calls) < 2 or {is_in_place}:
-        replace(path, target)
-    if len(calls) == 2:
-        os.kill(os.getpid(), signal.SIGKILL)
-Path.replace = dying
-"""
+from tests.service.servers import PATIENCE, orders, serving, shop, wait_for, write_rows
 
 
 def stored(source):
     return b"".join(path.read_bytes() for path in source.with_suffix(".csv.live").iterdir())
 
 
-def test_kills_amid_writes_and_amid_snapshots(tmp_path):
-    source, acknowledged, numbers = shop(tmp_path), {f"writer{at}": {} for at in range(4)}, itertools.count()
-    original = source.read_bytes()
+def test_kills_amid_retried_events_item_changes_and_reloads(tmp_path):
+    source, options = orders(tmp_path), ["--item-info", tmp_path / "products.csv", "--tidy-every", "20"]
+    original, n_bought, priced = source.read_bytes(), dict.fromkeys(["ann", "bea", "cy"], 0), []
 
-    def write(server, user):
+    def buy(server, user):
+        """After a kill, the order whose reply was lost is sent again. So is the one before it."""
+        for order in range(max(n_bought[user] - 1, 0), n_bought[user] + 2):
+            server.sent(
+                "/ratings", [{"user": user, "item": item, "key": order} for item in ("teapot", "hose")]
+            )
+            n_bought[user] = max(n_bought[user], order + 1)
+
+    def change_item(server, _):
+        server.sent(
+            "/items", [{"id": f"new{len(priced)}", "available": False, "features": {"price": len(priced)}}]
+        )
+        priced.append(f"new{len(priced)}")
+
+    def until_killed(act, server, user):
         with suppress(httpx.TransportError):
             while True:
-                item, rating = f"item{(number := next(numbers))}", number % 5 + 1
-                assert server.rate((user, item, rating)).status_code == 200
-                acknowledged[user][item] = rating
+                act(server, user)
 
-    for prelude in ("", DIE.format(is_in_place=False), DIE.format(is_in_place=True)):
-        with (
-            ThreadPoolExecutor(4) as pool,
-            serving(source, "--snapshot-every", "20", prelude=prelude) as server,
-        ):
-            writers = [pool.submit(write, server, user) for user in acknowledged]
-            if not prelude:
-                wait_for(lambda: min(map(len, acknowledged.values())) > 30)
-                server.process.kill()
-            assert server.process.wait(PATIENCE) == -signal.SIGKILL
-            for writer in writers:
-                writer.result()
-    with serving(source) as server:
-        for user, ratings in acknowledged.items():
-            assert ratings.items() <= server.read("/ratings", user=user).items()
+    jobs = [
+        (change_item, None),
+        (lambda server, _: server.sent("/reload"), None),
+        *((buy, one) for one in n_bought),
+    ]
+    for round in range(1, 4):
+        with ThreadPoolExecutor(len(jobs)) as pool, serving(source, *options) as server:
+            clients = [pool.submit(until_killed, act, server, user) for act, user in jobs]
+            wait_for(
+                lambda goal=5 * round, clients=clients: (
+                    min(*n_bought.values(), len(priced)) > goal or any(c.done() for c in clients)
+                )
+            )
+            server.process.kill()
+            for client in clients:
+                client.result()
+    with serving(source, *options) as server:
+        for user in n_bought:
+            buy(server, user)
+            total = n_bought[user]
+            assert server.read("/ratings", user=user) == {
+                "teapot": total + 13 * (user == "ann"),
+                "hose": total,
+            }
+        items = server.read("/items", item=priced)
+        assert [(one["features"]["price"], one["available"]) for one in items] == [
+            (at, False) for at in range(len(priced))
+        ]
         server.process.terminate()
         assert server.process.wait(PATIENCE) == 0
-    assert {path.name for path in source.with_suffix(".csv.live").iterdir()} == {"log.sqlite", "snapshot"}
+    assert [path.name for path in source.with_suffix(".csv.live").iterdir()] == ["log.sqlite"]
     assert source.read_bytes() == original
+
+
+def test_a_link_that_points_elsewhere_keeps_its_log(tmp_path, capsys):
+    first, link = shop(tmp_path), tmp_path / "current.csv"
+    (tmp_path / "v2.csv").write_bytes(first.read_bytes() + b"newcomer,7,3\r\n")
+    link.symlink_to(first)
+    with serving(link) as server:
+        server.rate(("new", "7", 5))
+        assert server.remove("/users", user="user1") == 200
+    link.unlink()
+    link.symlink_to("v2.csv")
+    first.unlink()
+    assert main(["serve", str(link), "--port", "0"]) == 1
+    assert "--rebase" in capsys.readouterr().err
+    with serving(link, "--rebase") as server:
+        assert server.read("/ratings", user="new") == {"7": 5}
+        assert server.get("/ratings?user=user1").status_code == 404
+
+
+def test_a_total_grows_by_one_also_after_a_restart_and_a_rebase(tmp_path):
+    rows, model = [("ann", "tea", 12), ("ann", "tea", 1), ("bob", "tea", 2)], tmp_path / "model.nearkin"
+
+    def fit(*more):
+        file = write_rows(tmp_path / "rows.csv", ["user", "item", "rating"], [*rows, *more])
+        assert main(["fit", str(file), "--duplicates", "sum", "-o", str(model)]) == 0
+
+    fit()
+    with serving(model) as server:
+        server.rate(("ann", "tea", 1))
+        assert server.read("/ratings", user="ann") == {"tea": 14}
+    for more in ([], [("cy", "jam", 1)], [("ann", "tea", 1)]):
+        fit(*more)
+        with serving(model, *["--rebase"] * len(more)) as server:
+            assert server.read("/ratings", user="ann") == {"tea": 14}
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
@@ -83,10 +126,9 @@ def test_a_full_disk_gives_an_error_and_loses_nothing(tmp_path):
 
 
 def test_forgetting_outlasts_restart_and_rebase(tmp_path, capsys):
-    source, secrets = shop(tmp_path), [b"user33", b"folded-secret", b"logged-secret", b"removed-secret"]
-    with serving(source, "--snapshot-every", "200") as server:
-        server.rate(*(("user33", f"folded-secret{at}", 5) for at in range(200)), ("007", "kept", 4))
-        wait_for(source.with_suffix(".csv.live").joinpath("snapshot").exists)
+    source, secrets = shop(tmp_path), [b"user33", b"early-secret", b"logged-secret", b"removed-secret"]
+    with serving(source) as server:
+        server.rate(*(("user33", f"early-secret{at}", 5) for at in range(200)), ("007", "kept", 4))
         server.rate(("user33", "logged-secret", 5), ("user33", "removed-secret", 1))
         assert server.remove("/ratings", user="user33", item="removed-secret") == 200
         assert all(secret in stored(source) for secret in secrets)

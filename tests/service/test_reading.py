@@ -1,13 +1,18 @@
 """The answers of a running server, and what it refuses."""
 
 import json
+import random
 import sys
+from datetime import datetime
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
+import nearkin as nk
 from nearkin.cli import main
 from nearkin.service import schemas
-from tests.service.servers import HOSTILE_TITLE, ODD_IDS
+from nearkin.service.http.app import MOST_BODY_BYTES
+from tests.service.servers import HOSTILE_TITLE, ODD_IDS, TITLES, ids_in, serving, write_rows
 
 JSON = {"content-type": "application/json"}
 
@@ -19,6 +24,8 @@ def printed(shared, capsys):
         assert main([command, str(shared.source), *options, *tables, "--format", "json"]) == 0
         rows = json.loads(capsys.readouterr().out)
         assert rows
+        for reason in (reason for row in rows for reason in row.get("because", ())):
+            reason.update({"title": TITLES[reason["id"]]} if reason["kind"] == "item" else {})
         return rows
 
     return run
@@ -28,7 +35,8 @@ def printed(shared, capsys):
 def test_lists_are_those_of_the_command_line(shared, printed, id):
     listed = printed("recommend", "--user", id, "-n", "4")
     assert shared.read("/recommend", user=id, n=4) == listed
-    assert shared.read("/recommend", n=4, user=id, fill=True) == listed  # not by the shortcut
+    assert shared.sent("/recommend", {"user": id, "n": 4}) == listed
+    assert shared.sent("/recommend", {"users": [id], "n": 4}) == [{"user": id, "items": listed}]
     assert shared.read("/similar", item=id) == printed("similar", "--item", id)
     assert shared.read("/similar", user=id, metric="pearson", shrink=2) == printed(
         "similar", "--user", id, "--metric", "pearson", "--shrink", "2"
@@ -40,6 +48,63 @@ def test_a_history_with_filters_and_reasons(shared, printed):
     assert shared.post("/recommend", json=body).json() == printed(
         "recommend", "--liked", "7", "a/b", "--exclude", "NA", "--where", "kind=a", "--explain"
     )
+
+
+def test_reasons_have_titles(shared):
+    reasons = shared.read("/recommend", user="7", explain=True)[0]["because"]
+    named = [reason for reason in reasons if reason["kind"] == "item"]
+    assert named
+    assert [reason["title"] for reason in named] == [TITLES[reason["id"]] for reason in named]
+
+
+def test_options_give_what_the_library_gives(tills):
+    model = nk.ItemKNN().fit(nk.read(tills.source), tills.source.with_name("products.csv"))
+
+    def same(records, found):
+        assert found
+        assert [(one["id"], one["score"]) for one in records] == [one[:2] for one in found]
+
+    same(tills.read("/recommend", user="ann", recent=["rake"]), model.recommend("ann", recent=["rake"]))
+    same(tills.read("/recommend", user="c1", seen="only"), model.recommend("c1", seen="only"))
+    same(
+        tills.read("/recommend", user="ann", where="price=<6"), model.recommend("ann", where={"price": "<6"})
+    )
+    same(tills.read("/similar", item="cup", exclude="teapot"), model.similar_items("cup", exclude=["teapot"]))
+    body = {"item": "cup", "where": {"price": {">": 3}}}
+    same(tills.sent("/similar", body), model.similar_items("cup", where=body["where"]))
+    candidates = ["unheard of", "rake", "teapot", "cup"]
+    same(tills.sent("/rank", {"user": "ann", "candidates": candidates}), model.rank("ann", candidates))
+    together = nk.top_matches(model.ratings.baskets.T, "cup", metric="lift")
+    same(tills.read("/similar", item="cup", by="basket", metric="lift"), together)
+    following = nk.NextItem().fit(model.ratings).recommend(history=["cup"], fill=False, seen="exclude")
+    same(tills.read("/next", item="cup"), following)
+
+
+def test_a_least_overlap_comes_from_the_data_unless_it_is_given(tmp_path):
+    draw = random.Random(0)
+    rows = [(user, item, draw.randint(1, 5)) for user in range(60) for item in draw.sample(range(30), 20)]
+    rows += [(user, item, stars) for user, stars in (("a", 1), ("b", 5)) for item in (0, 99)]
+    with serving(write_rows(tmp_path / "ratings.csv", ["user", "item", "rating"], rows)) as server:
+        assert ids_in(server.read("/similar", item=0, metric="pearson", min_overlap=1))[0] == 99
+        reply = server.get("/similar?item=0&metric=pearson&n=100")
+        assert min(one["overlap"] for one in reply.json()) >= int(reply.headers["nearkin-min-overlap"]) > 2
+
+
+def test_about_and_metrics(tills):
+    about = tills.read("/about")
+    assert (about["model"], about["source"], about["noun"]) == ("item-knn", "orders.csv", "purchase")
+    assert datetime.fromisoformat(about["fitted_at"]).timestamp() >= tills.source.stat().st_mtime
+
+    def counted():
+        families = text_string_to_metric_families(tills.get("/metrics").text)
+        return {(one.name, *one.labels.values()): one.value for family in families for one in family.samples}
+
+    name, before = ("nearkin_request_seconds_count", "GET", "/explain", "404"), counted()
+    tills.get("/explain?user=private&item=cup")
+    tills.get("/private")
+    assert counted()[name] == before.get(name, 0) + 1
+    assert (before["nearkin_ready",], before["nearkin_items",]) == (1, 6)
+    assert "private" not in tills.get("/metrics").text
 
 
 def test_explain_and_predict(shared, printed, tmp_path):
@@ -80,7 +145,16 @@ def test_an_unknown_user_may_get_popular_items_but_no_other_ids(shared):
         ("GET /recommend?user=7&n=101&explain=true", 422),
         ("GET /recommend?user=7&diversity=nan", 422),
         ("GET /recommend?user=7&count=3", 422),
+        ("GET /recommend?user=7&user=007", 422),
+        ("GET /recommend?user=7&where=kind", 422),
+        ("POST /recommend?user=7", 422),
+        ("PUT /recommend", 405),
         ("GET /similar?item=7&user=7", 422),
+        ("GET /similar?user=7&exclude=NA", 422),
+        ("GET /similar?item=7&by=basket", 422),
+        ("GET /similar?item=7&metric=model&shrink=1", 422),
+        ("GET /next?item=7", 422),
+        ("GET /items?item=nothing", 404),
         ("GET /similar?item=7&metric=json:loads", 422),
         ("GET /similar?item=7&metric=minkowski:p=x", 422),
         (f"GET /similar?item=7&metric=cosine:min_overlap={2**64}", 422),
@@ -121,7 +195,7 @@ def test_one_bad_rating_refuses_them_all(shared, row):
     [
         ("/ratings", '[{"user": 1, "item": 2, "rating": 9}]', "body.0.rating: must be from 1 to 5, not 9.0."),
         ("/ratings", '[{"user": 1}]', "body.0.item: Field required."),
-        ("/ratings", "[1 2]", "The body is not JSON: Expecting ',' delimiter, at character 3."),
+        ("/ratings", "[1 2]", "The body is not JSON: expected `,` or `]` at line 1 column 4."),
         ("/recommend", '{"history": {"7": 9}}', "body.history.7: must be from 1 to 5, not 9.0."),
         ("/recommend", "{}", "Give a user, or a history of items."),
     ],
@@ -141,7 +215,7 @@ def test_limits(shared):
         shared.post("/recommend", json={"history": list(range(schemas.MOST_RATINGS + 1))}).status_code == 422
     )
     assert shared.rate(*[("u", "i", 1)] * (schemas.MOST_RATINGS + 1)).status_code == 422
-    large = b" " * (schemas.MOST_BODY_BYTES + 1)
+    large = b" " * (MOST_BODY_BYTES + 1)
     for content in (large, iter([large])):  # with a length, and chunked
         assert shared.post("/ratings", content=content, headers=JSON).status_code == 413
 

@@ -1,13 +1,14 @@
 """`nearkin serve`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from nearkin.cli.choices import Fitting, Likeness
 from nearkin.cli.options import Info, Source
-from nearkin.core.errors import import_extra
+from nearkin.core.errors import InputError, import_extra
 
 
 def serve(
@@ -24,28 +25,36 @@ def serve(
         Option(envvar="NEARKIN_TOKEN", metavar="TEXT", help="What clients must send as a bearer token."),
     ] = None,
     log: Annotated[
-        Path | None, Option(metavar="FOLDER", help="Where new ratings are kept. By default SOURCE.live.")
+        Path | None, Option(metavar="FOLDER", help="Where changes are kept. By default SOURCE.live.")
     ] = None,
     rebase: Annotated[bool, Option("--rebase", help="Apply the log to a SOURCE that has changed.")] = False,
-    snapshot_every: Annotated[
-        int, Option(min=1, metavar="N", help="Fold the log into the snapshot after so many changes.")
+    tidy_every: Annotated[
+        int,
+        Option(
+            "--tidy-every",
+            "--snapshot-every",
+            min=1,
+            metavar="N",
+            help="Drop what has expired from the log after so many changes.",
+        ),
     ] = 50_000,
 ) -> None:
-    """Answer over HTTP, take new ratings, and show a page to explore. SOURCE may be a saved model."""
-    for module in ("fastapi", "uvicorn"):
+    """Answer over HTTP, take events and items, and show a page to explore. SOURCE may be a saved model."""
+    for module in ("uvicorn", "httptools", "pydantic", "prometheus_client"):
         import_extra(module, "serve")
     from nearkin.service import running
-    from nearkin.service.answers import Answers
-    from nearkin.service.store import folder_beside
-    from nearkin.storage.model_file import is_model
+    from nearkin.service.http.guard import check_token
+    from nearkin.service.source import Loader
 
-    def fit() -> tuple[Any, Answers]:
-        model = fitting.fitted(source, tables, likeness)
-        return model, Answers(model, likeness.given, is_model(source.path))
-
-    running.check_access(host, token)
-    path = source.path.expanduser()
+    check_token(host, token)
+    if len(source.paths) > 1:
+        raise InputError("The server follows one source. To serve several files, name their folder.")
     naming = {"user": source.user_column, "item": source.item_column, "sheet": source.sheet}
-    reading = ",".join(f"{name}={value}" for name, value in naming.items() if value is not None)
-    live, answers = running.opened(path, reading, log or folder_beside(path), snapshot_every, rebase, fit)
-    running.serve(live, answers, host, port, token)
+    naming |= {"basket": source.basket_column, "layout": source.layout, "names": source.names}
+    loader = Loader(
+        source.paths[0].expanduser(),
+        reading=",".join(f"{name}={value}" for name, value in naming.items() if value is not None),
+        fit=lambda: fitting.fitted(source, replace(tables), likeness),  # a copy reads the tables anew
+        names_metric=bool(likeness.given.keys() - {"threads"}),
+    )
+    running.serve(running.opened(loader, log, tidy_every, rebase), host, port, token)

@@ -1,5 +1,5 @@
 """The HTTP service. See docs/serving.md.
 
-A write goes to the `store` and then into a new `view`, before the reply. `live` catches the model up
-behind that. A read takes the current view and hands it to `answers`. `guard` stands before the `routes`.
+`http` turns a request into a call of one of the `routes`. A write goes to the `log` and then into a new
+`view`, before the reply; `live` updates the model behind that. A read hands the current view to `answers`.
 """

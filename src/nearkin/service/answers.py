@@ -1,173 +1,183 @@
-"""The answers to questions, as the plain lists that the command line writes as JSON."""
+"""The answers to questions, as the plain records that the command line writes as JSON."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from nearkin import metrics
-from nearkin.core.errors import InputError, UnknownIdError
+from nearkin.core.errors import UnknownIdError
 from nearkin.core.ids import Ids
-from nearkin.data.normalize import normalizer_of
-from nearkin.data.ratings import Ratings
-from nearkin.ranking.scoring import SECOND_VOTERS, as_records
-from nearkin.recommenders import Popular, RatingKNN, RatingPredictor, Recommender
-from nearkin.recommenders.neighborhood import ItemNeighborhood
+from nearkin.ranking.item_columns import availability_column
+from nearkin.ranking.scoring import Reason, as_records
+from nearkin.recommenders import Recommender
 from nearkin.search import top_matches
-from nearkin.service import titles
-from nearkin.service.scale import Scale
-from nearkin.service.view import View
+from nearkin.search.overlap import least_overlap
+from nearkin.service.log.edits import typed
+from nearkin.service.served import Served, Titles
+from nearkin.service.view import View, unknown_user
 
-Records = list[dict[str, Any]]
-History = Mapping[str, float | None]
+Record = dict[str, Any]
+Options = dict[str, Any]
 
 OWN_METRIC = "model"
 """Asks for the model's own idea of which items are alike."""
 
-_QUICK_VOTES = 300_000  # a list from so many votes holds the event loop for about a millisecond
+
+def person(view: View, user: str | None, given: Options, unknown: str = "error") -> Options:
+    """The arguments that describe someone to the model, with the writes that it has yet to learn.
+
+    `given` holds the request's `history`, `recent` and `profile`, where it has them.
+    """
+    model = view.served.model
+    if user is None or "history" in given:
+        return {"user": user, **given}
+    if user not in view.pending:
+        if user in model.ratings or "profile" in given:
+            return {"user": user, **given}
+    elif (recent := view.recent_of(user)) is not None:
+        later = given.get("recent", ())
+        recent += later.items() if isinstance(later, dict) else ((item, None) for item in later)
+        return {**given, "user": user if user in model.ratings else None, "recent": _known(model, recent)}
+    else:
+        try:
+            history = _known(model, [entry[:2] for entry in view.history_of(user)])
+            return {**given, "user": user, "history": history if model.ratings.has_order else dict(history)}
+        except UnknownIdError:
+            pass
+    if unknown == "error":
+        raise unknown_user(user)
+    return {"user": None, "history": [], **given}
 
 
-class Answers:
-    """`likeness` holds the metric options that the server was started with."""
+def recommend(served: Served, who: Options, n: int, explain: bool, options: Options) -> list[Record]:
+    """One list. `who` comes from `person`, and `options` are those of `Recommender.recommend`."""
+    model = served.model
+    found = model.recommend(n=n, **who, **options)
+    records = _records(found, model.ratings.item_ids, served.item_titles, "score", "source")
+    if explain:
+        seen = options.get("seen")
+        reasons = [model.explain(item=one.id, seen=seen, **who) if one.score else [] for one in found]
+        for record, because in zip(records, _titled(served, reasons), strict=True):
+            record["because"] = because
+    return records
 
-    def __init__(self, source: Recommender, likeness: Mapping[str, Any], is_saved: bool) -> None:
-        self._limits = {
-            name: value for name, value in source.likeness_settings(likeness).items() if name != "threads"
+
+def rank(served: Served, who: Options, candidates: list[Any]) -> list[Record]:
+    """Every candidate, best first. Those that are not available come last, and say so."""
+    model, spelled = served.model, [typed(str(candidate)) for candidate in candidates]
+    found, items = model.rank(candidates=spelled, **who), model.ratings.item_ids
+    records = _records(found, items, served.item_titles, "score", "source")
+    if gone := served.unavailable:
+        for record in records:
+            record["available"] = str(record["id"]) not in gone
+        records.sort(key=lambda record: not record["available"])
+    return records
+
+
+def explain(served: Served, who: Options, item: str) -> list[Record]:
+    return _titled(served, [served.model.explain(item=item, **who)])[0]
+
+
+def similar_items(
+    served: Served, item: str, n: int, filters: Options, named: Options | None
+) -> tuple[Any, int]:
+    """Matches by the model's own similarity or by `named` settings, and the least overlap that applied."""
+    model, least = served.model, 1
+    if named is not None:
+        least = _comparison(model, "item", item, named)[1].min_overlap
+        filters = {**filters, **named, "min_overlap": least}
+    found = model.similar_items(item, n, **filters)
+    return _records(found, model.ratings.item_ids, served.item_titles, "score", "overlap"), least
+
+
+def similar_users(view: View, user: str, n: int, named: Options) -> tuple[Any, int]:
+    model, data = view.served.model, view.data_for(user)
+    rows, metric = _comparison(model if data is model.data else model.holding(data), "user", user, named)
+    found = top_matches(rows, user, n, metric)
+    return _records(found, rows.user_ids, view.served.user_titles, "score", "overlap"), metric.min_overlap
+
+
+def predict(view: View, user: str, item: str) -> Record:
+    data, predictor = view.data_for(user), view.served.predictor
+    found = (predictor if data is view.served.model.data else predictor.with_data(data)).predict(user, item)
+    ids = {
+        "user": spelled_like(data.ratings.user_ids, user),
+        "item": spelled_like(data.ratings.item_ids, item),
+    }
+    return ids | found._asdict()
+
+
+def search(served: Served, text: str, of: str, n: int) -> list[Record]:
+    matrix = served.model.ratings.matrix
+    if of == "users":
+        index, counts, titles = served.user_index, matrix.sizes, served.user_titles
+    else:
+        index, counts, titles = served.item_index, matrix.column_sizes, served.item_titles
+    best = index.search(text, counts, n)
+    return _records(zip(index.ids.at(best), counts[best].tolist(), strict=True), index.ids, titles, "ratings")
+
+
+def history(view: View, user: str, n: int) -> tuple[list[Record], int]:
+    """A user's newest items, or else their highest, and how many they have in all."""
+    entries, ratings = view.history_of(user)[::-1], view.served.model.ratings
+    if not ratings.has_order:
+        entries.sort(key=lambda entry: -entry.value)
+    return _records(entries[:n], ratings.item_ids, view.served.item_titles, "value", "time"), len(entries)
+
+
+def item(served: Served, id: str) -> Record:
+    """What the item table says of an item."""
+    info, items = served.model.item_info, served.model.ratings.item_ids
+    if info is not None and (at := info.ids.find(id)) >= 0:
+        [cells] = info.table.slice(at, 1).to_pylist() or [{}]
+        features = {
+            name: cells[name] for name in cells if name not in (info.title_column, availability_column(info))
         }
-        self._metric = self._limits.pop("metric", "cosine")
-        self._normalized = normalizer_of(self._limits.pop("normalize", None))
-        self._trusts_model = is_saved and likeness.keys() <= {"threads"}
-        self._raters: WeakKeyDictionary[Recommender, RatingPredictor] = WeakKeyDictionary()
-        self.scale = Scale.of(source)
-        info, self._titles = source.item_info, None
-        if info is not None and info.title_column:
-            self._titles = dict(zip(map(str, info.ids), info.titles(info.ids), strict=True))
+    else:
+        items.position(id, "item")
+        features = {}
+    record = {"id": spelled_like(items, id), "title": (served.item_titles or {}).get(id)}
+    return record | {"available": id not in served.unavailable, "features": features}
 
-    def is_quick(self, view: View, user: str) -> bool:
-        """Whether this user's plain list costs less than handing the job to a thread would save."""
-        model, pending = view.model, view.pending.get(user)
-        if not isinstance(model, ItemNeighborhood):
-            return isinstance(model, Popular)
-        at = model.ratings.user_ids.find(user)
-        size = int(model.ratings.matrix.sizes[at]) if at >= 0 else 0
-        size += len(pending.latest) if pending else 0
-        size += SECOND_VOTERS * bool(model.second_hop)
-        return size * (model.k or model.ratings.n_items) <= _QUICK_VOTES
 
-    def recommend(
-        self,
-        view: View,
-        user: str | None,
-        n: int,
-        history: History | None = None,
-        explain: bool = False,
-        unknown: str = "error",
-        **options: Any,
-    ) -> Records:
-        model = view.model
-        if user is not None and history is None:
-            try:
-                history = view.fresh_history(user)
-            except UnknownIdError:
-                if unknown == "error":
-                    raise
-                user, history = None, {}
-        history = _known(model, history)
-        found = model.recommend(user, n, history=history, **options)
-        records = self._records(found, model.ratings.item_ids, ("score", "source"))
-        if explain:
-            reasons = [model.explain(user, one.id, history=history) if one.score else [] for one in found]
-            for record, because in zip(records, as_records(reasons), strict=True):
-                record["because"] = because
-        return records
+def spelled_like(ids: Ids, id: str) -> int | str:
+    """An id is a number only where all of its kind are."""
+    return typed(id) if ids.are_integers else id
 
-    def explain(self, view: View, user: str, item: str) -> Records:
-        history = _known(view.model, view.fresh_history(user))
-        return as_records([view.model.explain(user, item, history=history)])[0]
 
-    def similar_items(self, view: View, item: str, n: int, metric: str | None, **limits: Any) -> Records:
-        model = view.model
-        if metric == OWN_METRIC or (metric is None and self._trusts_model and not limits):
-            if limits:
-                raise InputError(f"metric={OWN_METRIC} takes no {' or '.join(limits)}.")
-            found = model.similar_items(item, n)
-        else:
-            found = top_matches(self._rows(model.ratings).T, item, n, self._compared(metric, limits))
-        return self._records(found, model.ratings.item_ids, ("score", "overlap"))
-
-    def similar_users(self, view: View, user: str, n: int, metric: str | None, **limits: Any) -> Records:
-        ratings, _, info, _ = view.data_for(user)
-        found = top_matches(self._rows(ratings), user, n, self._compared(metric, limits))
-        names = None
-        if info is not None and info.title_column:
-            names = dict(
-                zip((str(one.id) for one in found), info.titles([one.id for one in found]), strict=True)
-            )
-        return _records(found, ratings.user_ids, ("score", "overlap"), names)
-
-    def predict(self, view: View, user: str, item: str) -> dict[str, Any]:
-        """By the served model if it predicts ratings, and else as `nearkin predict` does by default."""
-        data, rater = view.data_for(user), self._rater(view.model)
-        if data is not view.model.data:
-            rater = rater._changed(data)
-        found = rater.predict(user, item)
-        users, items = data.ratings.user_ids, data.ratings.item_ids
-        ids = {
-            "user": int(user) if users.are_integers else user,
-            "item": int(item) if items.are_integers else item,
-        }
-        return ids | found._asdict()
-
-    def search(self, view: View, text: str, n: int) -> Records:
-        return self._records(titles.search(view.model, text, n), view.model.ratings.item_ids, ("ratings",))
-
-    def about(self, view: View) -> dict[str, Any]:
-        ratings = view.model.ratings
-        return {
-            "model": view.model.name,
-            "users": ratings.n_users,
-            "items": ratings.n_items,
-            "ratings": ratings.n_ratings,
-            "feedback": view.model.feedback._asdict(),
-            "metrics": [OWN_METRIC, *metrics.CATALOGUE],
-        }
-
-    def _rater(self, model: Recommender) -> RatingPredictor:
-        if isinstance(model, RatingPredictor):
-            return model
-        if model not in self._raters:
-            self._raters[model] = RatingKNN().fit(model.ratings)
-        return self._raters[model]
-
-    def _rows(self, ratings: Ratings) -> Any:
-        """Kept with the ratings, so that the index of a metric serves many requests."""
-        if (rows := ratings.derived.get("compared")) is None:
-            rows = self._normalized(ratings)
-            if rows is not ratings:
-                ratings.derived["compared"] = rows
-        return rows
-
-    def _compared(self, metric: str | None, limits: Mapping[str, Any]) -> Any:
-        return metrics.get(metric or self._metric, **{**self._limits, **limits})
-
-    def _records(self, found: Iterable[Sequence[Any]], items: Ids, fields: Sequence[str]) -> Records:
-        return _records(found, items, fields, self._titles)
+def _comparison(model: Recommender, by: Any, id: str, named: Options) -> Any:
+    """The rows and the metric for a search, with a least overlap from the data unless one is set."""
+    rows, metric = model.comparison(by, **named)
+    position = rows.user_ids.position(id, by)
+    if "min_overlap" not in named:
+        metric = metric.limited(min_overlap=least_overlap(rows, metric, position))
+    return rows, metric
 
 
 def _records(
-    found: Iterable[Sequence[Any]], ids: Ids, fields: Sequence[str], titles: Mapping[str, str | None] | None
-) -> Records:
-    """Ids are numbers only where all of their kind are."""
-    spell, first, last = int if ids.are_integers else str, fields[0], fields[-1]
+    found: Iterable[Sequence[Any]],
+    ids: Ids,
+    titles: Titles | None,
+    first: str,
+    last: str | None = None,
+) -> list[Record]:
+    """Rows of an id and one or two values, under those names."""
+    last = last or first
+    if not ids.are_integers:
+        found = [(str(one[0]), *one[1:]) for one in found]
     if titles is None:
-        return [{"id": spell(one[0]), first: one[1], last: one[-1]} for one in found]
-    return [
-        {"id": spell(one[0]), "title": titles.get(str(one[0])), first: one[1], last: one[-1]} for one in found
-    ]
+        return [{"id": one[0], first: one[1], last: one[-1]} for one in found]
+    return [{"id": one[0], "title": titles.get(str(one[0])), first: one[1], last: one[-1]} for one in found]
 
 
-def _known(model: Recommender, history: History | None) -> History | None:
+def _titled(served: Served, reasons: list[list[Reason]]) -> list[list[Record]]:
+    records = as_records(reasons)
+    for record in (record for some in records for record in some):
+        kind = record["kind"]
+        titles = served.item_titles if kind == "item" else served.user_titles if kind == "user" else None
+        if titles is not None:
+            record["title"] = titles.get(str(record["id"]))
+    return records
+
+
+def _known(model: Recommender, pairs: list[Any]) -> list[Any]:
     """An item that the model has yet to meet says nothing about any other."""
-    if history is None:
-        return None
-    places = model.ratings.item_ids.positions(list(history)).tolist()
-    return {item: history[item] for item, place in zip(history, places, strict=True) if place >= 0}
+    return [pair for pair in pairs if pair[0] in model.ratings.item_ids]

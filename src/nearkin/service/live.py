@@ -1,21 +1,25 @@
-"""A model that follows a store. One thread commits writes in groups; another catches the model up."""
+"""A model that follows the log. One thread commits writes in groups; another updates the model."""
 
 import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from nearkin.core.errors import InputError, NearkinError
+from nearkin.core.errors import InputError, Option
 from nearkin.core.terminal_text import printable
-from nearkin.recommenders import Popular, Recommender
-from nearkin.service.edits import Edits, Event
-from nearkin.service.store import StorageError, Store
+from nearkin.service.http.replies import RefusedError
+from nearkin.service.learner import Learner
+from nearkin.service.log.edits import Change, Edits, ItemChange
+from nearkin.service.log.store import Contents, Store
+from nearkin.service.served import Served
+from nearkin.service.source import Loader, Source
 from nearkin.service.view import View
 
 T = TypeVar("T")
@@ -23,122 +27,156 @@ T = TypeVar("T")
 MOST_PENDING = 500_000
 _REST_PER_SECOND_OF_WORK = 9  # so that updates take a tenth of the time, and readers get the rest
 _SHORTEST_REST, _REST_AFTER_FAILURE, _LONGEST_REST = 0.05, 2.0, 30.0
+# Format 1 had one name for stars and counts.
+_KINDS_THAT_CARRY_OVER = {("clicks", "counts"), ("rating values", "stars"), ("rating values", "counts")}
 
 logger = logging.getLogger("nearkin.service")
 
 
-class BusyError(NearkinError):
-    """Writes arrive faster than the model can learn them."""
-
-
 class Live:
-    """`warm` readies each new model before readers get it, and is told whether it is the first."""
+    """Loads a source, and keeps `view` up to date with what is written."""
 
-    def __init__(self, model: Recommender, store: Store, warm: Callable[[Recommender, bool], None]) -> None:
-        self.store, self._recipe, self._warm = store, model.unfitted(), warm
-        self._misfit: str | None = None
-        self.view = View(self._edited(model, store.edits()))
-        self.is_ready, self._is_stopped = False, False
+    view: View
+
+    def __init__(self, loader: Loader, store: Store, rebase: bool = False) -> None:
+        self.store, self.is_ready, self._is_stopped = store, False, False
         self.trouble: str | None = None
-        self._writes: SimpleQueue[tuple[Sequence[Event], Future[None]]] = SimpleQueue()
-        self._waiting: SimpleQueue[Future[None]] = SimpleQueue()
-        self._publishing, self._folding = threading.Lock(), threading.Lock()
-        self._has_work, self._is_urgent = threading.Event(), threading.Event()
+        self._writes: SimpleQueue[tuple[Sequence[Change], Future[int]]] = SimpleQueue()
+        self._waiting: SimpleQueue[tuple[bool, Future[None]]] = SimpleQueue()
+        self._has_work = threading.Event()
+        # Taken in this order. A write holds `_committing` from the log to the view.
+        self._reloading, self._learning, self._committing = (threading.Lock() for _ in range(3))
+
+        fingerprint, contents = loader.fingerprint(), store.contents()
+        is_same = store.fact("source") == fingerprint
+        if not (is_same or rebase or contents.is_empty):  # before the fit, which may be long
+            raise InputError(
+                f"{str(loader.path)!r} has changed since the log in {str(store.folder)!r} began, "
+                "or other columns of it are read. To apply the log to it as it is now, add ",
+                *(Option("rebase", True), "."),
+            )
+        source, model = loader.load(fingerprint)
+        self._check_kind(source, contents)
+        held = contents.held if is_same else contents.held_by(source.events)
+        self._learner = Learner(model).after(contents.edits_without(held))
+        store.accept_source(fingerprint, source.intake.kind, contents, held)
+        self.view = View(source, Served(self._learner.model))
 
     def start(self) -> None:
         """Whatever was acknowledged is on disk, so neither thread needs to finish at exit."""
-        for work in (self._commit_for_ever, self._catch_up_for_ever):
+        for work in (self._commit_for_ever, self._learn_for_ever):
             threading.Thread(target=work, name=work.__name__, daemon=True).start()
 
     def stop(self) -> None:
         self._is_stopped = True
-        self._folding.acquire()  # for good: no fold may start on a closed store
-        with suppress(StorageError):  # the log still has it all
-            self.store.fold()
+        self._has_work.set()
         self.store.close()
 
-    def write(self, events: Sequence[Event]) -> Future[None]:
-        """Done once the events are on disk and in `view`."""
-        if self.view.n_events >= MOST_PENDING:
-            raise BusyError(f"{MOST_PENDING:,} changes are waiting for the model. Try again shortly.")
-        done = _promise()
-        self._writes.put((events, done))
+    def write(self, changes: Sequence[Change]) -> Future[int]:
+        """Log some changes. Once they are on disk and in `view`, this tells how many were no retries."""
+        if self.view.n_changes >= MOST_PENDING:
+            raise RefusedError(503, f"{MOST_PENDING:,} changes are waiting for the model. Try again shortly.")
+        self._writes.put((changes, done := _promise()))
         return done
 
-    def settle(self) -> Future[None]:
-        """Done once the model has learned all earlier writes, and the forgotten have left the store."""
-        self._waiting.put(done := _promise())
+    def settle(self, only_items: bool = False) -> Future[None]:
+        """Done once the model has learned all earlier writes, and the forgotten have left the log."""
+        self._waiting.put((only_items, done := _promise()))
         self._has_work.set()
-        self._is_urgent.set()
         return done
+
+    def reload(self) -> dict[str, int]:
+        """Read the source again, and switch to it once it has learned the log. A failure changes nothing."""
+        with self._reloading:
+            loader = self.view.source.loader
+            source, model = loader.load(loader.fingerprint())
+            with self._learning:
+                with self._committing:
+                    contents, n_commits = self.store.contents(), len(self.view.commits)
+                self._check_kind(source, contents)
+                held = contents.held_by(source.events)
+                learner = Learner(model).after(contents.edits_without(held))
+                served = Served(learner.model).warmed(None)
+                with self._committing:
+                    self.store.accept_source(source.fingerprint, source.intake.kind, contents, held)
+                    self._learner, self.view = (
+                        learner,
+                        View(source, served).after(*self.view.commits[n_commits:]),
+                    )
+        self._has_work.set()
+        return {"applied": len(contents.logged) - len(held), "held": len(held)}
+
+    def _check_kind(self, source: Source, contents: Contents) -> None:
+        """Refuse a source that would misread the logged events: a click is not one star."""
+        old, new = self.store.fact("kind"), source.intake.kind
+        if contents.logged and old != new and (old, new) not in _KINDS_THAT_CARRY_OVER:
+            raise InputError(
+                f"The log in {str(self.store.folder)!r} holds {old}, but the source now holds {new}. "
+                "Name a new folder with ",
+                *(Option("log"), "."),
+            )
 
     def _commit_for_ever(self) -> None:
         while True:
             group = [self._writes.get(), *_drained(self._writes)]
-            events, failure = [event for some, _ in group for event in some], None
             try:
-                self.store.append(events)
-                with self._publishing:
-                    self.view = self.view.after(events)
-                self._has_work.set()
+                with self._committing:
+                    fresh = self.store.append([changes for changes, _ in group], self.view.source.events)
+                    self.view = self.view.after(list(chain.from_iterable(fresh)))
             except Exception as error:
-                failure = error
-            _tell([done for _, done in group], failure)
+                for _, done in group:
+                    done.set_exception(error)
+            else:
+                self._has_work.set()
+                for (_, done), changes in zip(group, fresh, strict=True):
+                    done.set_result(len(changes))
 
-    def _catch_up_for_ever(self) -> None:
+    def _learn_for_ever(self) -> None:
         _leave_a_core()
+        rested_at = 0.0
         while not self._is_stopped:
             self._has_work.clear()
-            self._is_urgent.clear()
             waiting, started = _drained(self._waiting), time.monotonic()
-            failure = self._attempt()
-            rest = _REST_PER_SECOND_OF_WORK * (time.monotonic() - started) * self.is_ready
-            self.is_ready = True
-            _tell(waiting, failure)
-            shortest = _REST_AFTER_FAILURE if self.trouble else _SHORTEST_REST
-            self._is_urgent.wait(min(max(rest, shortest), _LONGEST_REST))
-            if self.trouble is None:
-                self._has_work.wait()
+            is_due = started >= rested_at or not all(only_items for only_items, _ in waiting)
+            failure = self._attempt(only_items=not is_due) if is_due or waiting else None
+            if is_due:
+                rest = _REST_PER_SECOND_OF_WORK * (time.monotonic() - started) * self.is_ready
+                shortest = _REST_AFTER_FAILURE if self.trouble else _SHORTEST_REST
+                rested_at, self.is_ready = time.monotonic() + min(max(rest, shortest), _LONGEST_REST), True
+            for _, done in waiting:
+                if failure is None:
+                    done.set_result(None)
+                else:
+                    done.set_exception(failure)
+            is_idle = is_due and self.trouble is None
+            self._has_work.wait(None if is_idle else max(rested_at - time.monotonic(), 0))
 
-    def _attempt(self) -> Exception | None:
-        """A full disk does not stop the model from learning, nor a failing model the log from folding."""
+    def _attempt(self, only_items: bool) -> Exception | None:
+        """A full disk does not stop the model from learning, nor a failing model the log from forgetting."""
         failure = None
-        for step in (self._catch_up, self._fold):
+        for step in (partial(self._learn, only_items), self.store.tidy):
             try:
                 step()
             except Exception as error:
                 failure = error
-        trouble = self._misfit if failure is None else str(failure) or repr(failure)
-        if trouble and trouble != self.trouble:
+        trouble = self._learner.trouble if failure is None else str(failure) or repr(failure)
+        if trouble and trouble != self.trouble and not self._is_stopped:
             logger.error("error: %s", printable(trouble))
         self.trouble = trouble
         return failure
 
-    def _catch_up(self) -> None:
-        seen = self.view
-        model = self._edited(seen.model, Edits.of(chain.from_iterable(seen.commits)))
-        self._warm(model, not self.is_ready)
-        with self._publishing:
-            self.view = View(model).after(*self.view.commits[len(seen.commits) :])
-
-    def _fold(self) -> None:
-        with self._folding:
-            if self.store.is_due:
-                self.store.fold()
-
-    def _edited(self, model: Recommender, edits: Edits) -> Recommender:
-        if edits.is_empty and self._misfit is None:
-            return model
-        data = edits.applied_to(model.data)
-        try:
-            if self._misfit is None:
-                return model._changed(data)
-            model, self._misfit = self._recipe.unfitted().fit(*data[:3], feedback=data.kind), None
-        except InputError as error:
-            # Such as a predictor whose last rating is gone. The edits must hold all the same.
-            self._misfit = f"{error} Until the model can be fitted again, lists are of popular items."
-            return Popular().fit(*data[:3], feedback=data.kind)
-        return model
+    def _learn(self, only_items: bool) -> None:
+        """Update the model. A change of stock is cheap, so it need not wait for the events' turn."""
+        with self._learning:
+            seen, taken, left = self.view, list[Change](), list[Change]()
+            for change in chain.from_iterable(seen.commits):
+                (left if only_items and not isinstance(change, ItemChange) else taken).append(change)
+            learner = self._learner.after(Edits.of(taken))
+            is_same = self.is_ready and learner.model is seen.served.model
+            served = seen.served if is_same else Served(learner.model).warmed(seen.served)
+            view = View(seen.source, served).after(left)
+            with self._committing:
+                self._learner, self.view = learner, view.after(*self.view.commits[len(seen.commits) :])
 
 
 def _leave_a_core() -> None:
@@ -148,18 +186,10 @@ def _leave_a_core() -> None:
             os.sched_setaffinity(0, cores[1:])
 
 
-def _promise() -> Future[None]:
-    promise: Future[None] = Future()
+def _promise() -> Future[Any]:
+    promise: Future[Any] = Future()
     promise.set_running_or_notify_cancel()  # a client that hangs up cannot cancel it
     return promise
-
-
-def _tell(promises: list[Future[None]], failure: Exception | None) -> None:
-    for promise in promises:
-        if failure is None:
-            promise.set_result(None)
-        else:
-            promise.set_exception(failure)
 
 
 def _drained(queue: SimpleQueue[T]) -> list[T]:

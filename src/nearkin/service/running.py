@@ -1,70 +1,69 @@
 """Starting and stopping the server."""
 
 import gc
+import logging
 import signal
 import socket
+import sys
+import threading
 import warnings
-from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import uvicorn
-from starlette.types import ASGIApp
 
-from nearkin.core.errors import InputError, NearkinWarning
+from nearkin.core.errors import InputError, NearkinError, NearkinWarning
 from nearkin.core.progress import report
-from nearkin.recommenders import Recommender
-from nearkin.service.answers import Answers
-from nearkin.service.guard import is_loopback
+from nearkin.core.terminal_text import printable
+from nearkin.service.http.app import App
+from nearkin.service.http.connection import Connection
 from nearkin.service.live import Live
-from nearkin.service.routes import app_of
-from nearkin.service.store import Store, fingerprint_of
-from nearkin.service.warming import warm
+from nearkin.service.log.folder import folder_for, link_to
+from nearkin.service.log.store import Store
+from nearkin.service.routes import ROUTES
+from nearkin.service.routes.operating import file_routes
+from nearkin.service.routes.service import Service
+from nearkin.service.source import Loader
 
-_SHORTEST_TOKEN = 16
+# Each quick request lets go of the interpreter's lock a few times, and would wait 5 ms for it each time.
+_SWITCH_SECONDS = 0.0002
+
+logger = logging.getLogger("nearkin.service")
 
 
-def check_access(host: str, token: str | None) -> None:
-    if token is None and not is_loopback(host):
-        raise InputError(f"To serve on {host!r}, set a token in NEARKIN_TOKEN or with --token.")
-    if token is not None and (len(token) < _SHORTEST_TOKEN or not all("!" <= sign <= "~" for sign in token)):
-        raise InputError(f"A token needs at least {_SHORTEST_TOKEN} ASCII letters, digits or marks.")
-
-
-def opened(
-    source: Path,
-    reading: str,
-    folder: Path,
-    fold_every: int,
-    rebase: bool,
-    fit: Callable[[], tuple[Recommender, Answers]],
-) -> tuple[Live, Answers]:
-    """The store comes first, so that a refusal needs no fit."""
-    fingerprint = fingerprint_of(source, reading)
-    store = Store(folder, fold_every)
+def opened(loader: Loader, folder: Path | None, tidy_every: int, rebase: bool) -> Live:
+    """Open the log, which by default lies beside the source, and load the model."""
+    if not loader.path.exists():
+        raise InputError(f"Cannot serve {str(loader.path)!r}: it is not a file.")
+    store = Store(folder or folder_for(loader.path), tidy_every)
     try:
-        store.check_source(source, fingerprint, rebase)
-        model, answers = fit()
-        store.check_kind(kind := "clicks" if answers.scale.low == answers.scale.high else "rating values")
-        live = Live(model, store, partial(warm, answers))
-        store.accept_source(fingerprint, kind)
+        live = Live(loader, store, rebase)
     except BaseException:
         store.close()
         raise
-    return live, answers
+    if folder is None:
+        link_to(store.folder, loader.path)
+    return live
 
 
-def serve(live: Live, answers: Answers, host: str, port: int, token: str | None) -> None:
+def serve(live: Live, host: str, port: int, token: str | None) -> None:
+    """Answer requests until Ctrl-C or SIGTERM. SIGHUP reloads."""
     warnings.simplefilter("ignore", NearkinWarning)  # they quote requests, and Python remembers each one
+    service = Service(live)
+    if hasattr(signal, "SIGHUP"):
+        signal.signal(
+            signal.SIGHUP, lambda *_: threading.Thread(target=_reload, args=[service], daemon=True).start()
+        )
     live.start()
     try:
-        run(app_of(live, answers, token), host, port)
+        run(App([*ROUTES, *file_routes(ROUTES)], service, token, service.monitor.observe), host, port)
     finally:
         live.stop()
 
 
-def run(app: ASGIApp, host: str, port: int) -> None:
-    """Until Ctrl-C or SIGTERM. There is no access log, which would keep the ids of forgotten users."""
+def run(app: Any, host: str, port: int) -> None:
+    """Serve an ASGI application. There is no access log, which would keep the ids of forgotten users."""
     family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     try:
         listener = socket.create_server((host, port), family=family)
@@ -73,6 +72,8 @@ def run(app: ASGIApp, host: str, port: int) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # without uvloop, nothing else sets it
     config = uvicorn.Config(
         app,
+        http=Connection,
+        interface="asgi3",
         lifespan="off",
         ws="none",
         access_log=False,
@@ -84,7 +85,27 @@ def run(app: ASGIApp, host: str, port: int) -> None:
     server = uvicorn.Server(config)
     # uvicorn raises the signal again once it has stopped, which by default would skip the clean-up.
     signal.signal(signal.SIGTERM, server.handle_exit)
-    gc.freeze()  # a full collection would walk all of Numba's objects while requests wait
+    _allow_many_connections()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    gc.freeze()  # a full collection would walk every module's objects while requests wait
     report(f"Serving on http://{shown}:{listener.getsockname()[1]}")
     with listener:
         server.run([listener])
+
+
+def _reload(service: Service) -> None:
+    try:
+        counts = service.reload()
+    except NearkinError as error:
+        logger.error("error: The old model stays. %s", printable(str(error)))
+    else:
+        logger.warning("Reloaded. Logged events: %(applied)d applied, %(held)d held by the source.", counts)
+
+
+def _allow_many_connections() -> None:
+    """The usual soft limit of 1,024 open files would let as many idle clients shut out all others."""
+    with suppress(ImportError, OSError, ValueError):  # Windows has no such limit
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 2**16)), hard))

@@ -1,79 +1,101 @@
-"""What a reader sees: a whole model, and the acknowledged events that it has yet to learn."""
+"""What a reader sees: a whole model, and the acknowledged changes that it has yet to learn."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from nearkin.core.errors import UnknownIdError
-from nearkin.recommenders import Recommender
-from nearkin.recommenders.recommender import Data
-from nearkin.service.edits import Edits, Event
+from nearkin.data.ratings import Ratings
+from nearkin.recommenders.model import Data
+from nearkin.service.log.edits import Change, Edits, Event, ItemChange, weight_of
+from nearkin.service.served import Served
+from nearkin.service.source import Source
 
 
-class Pending(NamedTuple):
-    """One user's events, as their net effect."""
+class Entry(NamedTuple):
+    """One item of a user's history."""
 
-    is_forgotten: bool
-    latest: dict[str, Event]
-    """By item."""
+    item: Any
+    value: float
+    time: float | None
 
 
 @dataclass(frozen=True)
 class View:
     """Never changed, only replaced, so a request that takes one needs no lock."""
 
-    model: Recommender
-    commits: tuple[Sequence[Event], ...] = ()
-    n_events: int = 0
-    pending: Mapping[str, Pending] = field(default_factory=dict)
+    source: Source
+    served: Served
+    commits: tuple[Sequence[Change], ...] = ()
+    n_changes: int = 0
+    pending: Mapping[str, Sequence[Change]] = field(default_factory=dict)
+    """The changes of `commits`, by user."""
 
-    def after(self, *commits: Sequence[Event]) -> "View":
-        touched: dict[str, Pending] = {}
-        for events in commits:
-            for event in events:
-                user, item = event.user, event.item
-                if item is None:
-                    touched[user] = Pending(True, {})
-                    continue
-                if user not in touched:
-                    is_forgotten, latest = self.pending.get(user) or (False, {})
-                    touched[user] = Pending(is_forgotten, dict(latest))
-                touched[user].latest[item] = event
-        n_events = self.n_events + sum(map(len, commits))
-        return View(self.model, self.commits + commits, n_events, {**self.pending, **touched})
+    def after(self, *commits: Sequence[Change]) -> "View":
+        """This view with more changes."""
+        touched: dict[str, list[Change]] = {}
+        for change in (change for commit in commits for change in commit):
+            if not isinstance(change, ItemChange) and change.user is not None:
+                if change.user not in touched:
+                    touched[change.user] = list(self.pending.get(change.user, ()))
+                touched[change.user].append(change)
+        n_changes, pending = self.n_changes + sum(map(len, commits)), {**self.pending, **touched}
+        return View(self.source, self.served, self.commits + commits, n_changes, pending)
 
-    def ratings_of(self, user: str) -> dict[str, float]:
-        """By the spelling of each item, and up to the last acknowledged write."""
-        fitted, (is_forgotten, newer) = self.model.ratings, self.pending.get(user) or (False, {})
-        older = fitted[user] if user in fitted and not is_forgotten else {}
-        merged: dict[str, float | None] = {str(item): rating for item, rating in older.items()}
-        merged |= {item: event.rating for item, event in newer.items()}
-        ratings = {item: rating for item, rating in merged.items() if rating is not None}
-        stays = user in fitted and not is_forgotten and (not newer or self.has_profile(user))
-        if not ratings and not stays:
-            raise unknown_user(user)
-        return ratings
+    def knows(self, user: str) -> bool:
+        """Whether the model or the pending changes hold anything of a user."""
+        model = self.served.model
+        has_profile = model.user_info is not None and user in model.user_info.ids
+        return user in model.ratings or user in self.pending or has_profile
 
-    def has_profile(self, user: str) -> bool:
-        return self.model.user_info is not None and user in self.model.user_info.ids
+    def is_quick_list(self, user: str | None, n_given: int) -> bool:
+        """`Served.is_quick_list`, with the user's pending changes."""
+        if user is not None and user in self.pending:
+            n_given += len(self.pending[user])
+            return self.served.is_quick_list(user, n_given) and self.recent_of(user) is not None
+        return self.served.is_quick_list(user, n_given)
 
-    def fresh_history(self, user: str) -> dict[str, float] | None:
-        """None where the model is up to date about this user."""
-        if user in self.pending:
-            return self.ratings_of(user)
-        if user not in self.model.ratings:
-            raise unknown_user(user)
-        return None
+    def recent_of(self, user: str) -> list[tuple[str, float | None]] | None:
+        """A user's pending (item, value) pairs, or None if some change does more than add to the history."""
+        rules, recent = self.served.model.ratings.rules, list[tuple[str, float | None]]()
+        for change in self.pending.get(user, ()):
+            if not isinstance(change, Event) or rules.merge == "mean":
+                return None
+            if rules.merge != "sum":
+                if change.is_dated and change.value is not None:  # it may be older than the pair's rating
+                    return None
+                recent.append((change.item, change.value))
+            elif min(value := change.value or 0, weight := weight_of(change.kind, rules.weights)) > 0:
+                recent.append((change.item, value * weight))
+            else:
+                return None
+        return recent
 
     def data_for(self, user: str) -> Data:
-        """The model's data, with this one user brought up to date."""
-        if self.fresh_history(user) is None:
-            return self.model.data
-        is_forgotten, newer = self.pending[user]
-        events = [Event(user)] * is_forgotten + list(newer.values())
-        return Edits.of(events).applied_to(self.model.data)
+        """The model's data, with this one user brought up to date. That copies the ratings."""
+        data = self.served.model.data
+        if pending := self.pending.get(user):
+            data = Edits.of(pending).applied_to(data)
+        if user not in data.ratings:
+            raise unknown_user(user)
+        return data
+
+    def history_of(self, user: str) -> list[Entry]:
+        """A user's items up to the last acknowledged write, oldest first where that is known."""
+        return _entries(self.data_for(user).ratings, user)
 
 
 def unknown_user(user: str) -> UnknownIdError:
     """Without the library's suggestions, which would give other users' ids away."""
     return UnknownIdError(f"Unknown user {user!r}.")
+
+
+def _entries(ratings: Ratings, user: str) -> list[Entry]:
+    matrix, at = ratings.matrix, ratings.user_ids.find(user)
+    cells = np.arange(*matrix.indptr[at : at + 2])
+    if (moments := ratings.moments) is not None:
+        cells = cells[np.nan_to_num(moments[cells], nan=-np.inf).argsort(kind="stable")]
+    times = [None] * len(cells) if ratings.times is None else ratings.times[cells].tolist()
+    return list(map(Entry, ratings.item_ids.at(matrix.indices[cells]), matrix.values[cells].tolist(), times))

@@ -1,0 +1,1 @@
+"""HTTP itself: connections, access, parsing, replies and their description. No route is named here."""

@@ -1,0 +1,1 @@
+"""What was written to the service, and the folder that keeps it."""
