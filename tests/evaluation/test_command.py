@@ -55,7 +55,7 @@ def test_table_and_report(capsys, tmp_path):
     out = capsys.readouterr().out
     assert "inner: " in out.splitlines()[0]
     assert all(word in out for word in ("item-knn", "user-knn", "popular", "nDCG", "better"))
-    assert "Split: a cut in time, at 2020-09-2" in out
+    assert "Split: a cut in time, with the test from 2020-09-2" in out
     assert "Data: ratings.csv" in out
     assert "Film &lt;" in (tmp_path / "report.html").read_text(encoding="utf-8")
 

@@ -71,6 +71,11 @@ def test_models_that_cannot_be_told_apart_have_no_winner():
     assert found.to_arrow()["versus_best"].to_pylist() == ["best", "too close to call", "worse"]
 
 
+def test_a_model_that_only_equals_the_baseline_does_not_lead():
+    found = nk.compare({"knn": "item-knn"}, TRAIN, {"newcomer": {0: 5}})
+    assert list(found) == ["popular", "knn"]
+
+
 def test_predictors_are_compared_by_their_errors():
     found = nk.compare({"biases": "baseline", "near": "rating-knn:metric=cosine"}, TRAIN, TEST, lists=False)
     assert (found.winner, found.lead.verdict) == ("near", "better")

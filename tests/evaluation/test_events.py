@@ -27,9 +27,10 @@ def test_an_item_bought_again_stays_in_training_and_hits_only_where_repeats_coun
         ("2", "bob", "jam", 2, "2024-01-20"),
         ("3", "ann", "tea", 1, "2024-03-09"),
         ("3", "ann", "jam", 1, "2024-03-09"),
+        ("C4", "ann", "tea", -1, "2024-03-20"),
     ]
     train, test = nk.split(pd.DataFrame(lines, columns=COLUMNS), "time", at="2024-03-01")
-    assert (dict(train["ann"]), dict(test["ann"])) == ({"tea": 12}, {"tea": 1, "jam": 1})
+    assert (dict(train["ann"]), dict(test["ann"])) == ({"tea": 12}, {"jam": 1})
     recalls = [
         score_lists({"ann": ["tea"]}, Truth(train, test, seen=seen))["recall"]
         for seen in ("exclude", "allow", "only")
@@ -46,10 +47,11 @@ def test_evaluate_agrees_with_rows_cut_by_hand(orders, seen):
         totals = rows.groupby(["customer_id", "product"]).quantity.sum()
         return totals[totals > 0].reset_index().groupby("customer_id")["product"].agg(set)
 
-    model, had, recalls = nk.ItemKNN().fit(before), bought(before), []
-    for customer, later in bought(after).items():
+    model, had, kept, recalls = nk.ItemKNN().fit(before), bought(before), bought(after), []
+    for customer, ordered in bought(after[after.quantity > 0]).items():
         own = had.get(customer, set())
-        if wanted := {"exclude": later - own, "allow": later, "only": later & own}[seen]:
+        new, again = kept.get(customer, set()) - own, ordered & own
+        if wanted := {"exclude": new, "allow": new | again, "only": again}[seen]:
             listed = model.recommend(customer, n=5, seen=seen, unknown="popular")
             recalls.append(len(wanted & {one.id for one in listed}) / len(wanted))
     result = nk.evaluate(nk.ItemKNN(), *nk.split(orders, "time", at=cut), n=5, seen=seen)
@@ -235,7 +237,7 @@ def test_a_model_that_has_seen_the_repeats_is_refused():
 @pytest.mark.parametrize(
     ("method", "words"),
     [
-        ("time", "a cut in time, at 20"),
+        ("time", "a cut in time, with the test from 20"),
         ("last", "latest"),
         ("random", "some of each"),
         ("users", "whole users"),

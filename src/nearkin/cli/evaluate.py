@@ -192,7 +192,9 @@ def _hints(comparison: "Comparison") -> Iterator[str]:
     truth = best.truth
     if comparison.baseline is None:
         return
-    if truth.seen == "exclude" and truth.is_repeat.mean() >= _MANY_REPEATS:
+    if truth.seen == "exclude" and truth.cases.repeat_share >= _MANY_REPEATS:
         yield "These users come back for the same items. To count those as hits, add --seen allow."
+    if truth.new_item_share == 1 and not best["ndcg"]:
+        yield "Every test item is new. Only content-knn can list those, from a table given with --item-info."
     if best["cold_users"] > _MANY_COLD and truth.goal == "all" and not truth.given:
         yield "Cold users get much the same list from every model. To tell models apart, add --given 0.5."

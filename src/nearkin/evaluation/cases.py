@@ -28,6 +28,8 @@ class Cases(NamedTuple):
     stops: Array
     first_events: Array
     """For each entry of the test half, the first place in `events` that has its user and item."""
+    repeat_share: float
+    """The share of the liked test items that their user already had, whether or not those count."""
 
     @property
     def n_told(self) -> Array:
@@ -53,9 +55,8 @@ class Cases(NamedTuple):
 def one_per_user(test: Ratings, liked: Array, in_train: Array, seen: Seen) -> Cases:
     """Each user has to find all their test items. `liked` and `in_train` mark entries of `test`."""
     relevant, nothing = test.matrix.keep(liked & _counts(in_train, seen)), np.zeros(test.n_users, np.int64)
-    cases = Cases(
-        np.arange(test.n_users), relevant, nothing[:0], nothing, nothing, np.zeros(test.n_ratings, np.int8)
-    )
+    never_told, share = np.zeros(test.n_ratings, np.int8), _share(in_train[liked])
+    cases = Cases(np.arange(test.n_users), relevant, nothing[:0], nothing, nothing, never_told, share)
     return cases.keep(relevant.sizes > 0)
 
 
@@ -84,13 +85,19 @@ def step_by_step(
     first_events = np.full(test.n_ratings, len(events))
     np.minimum.at(first_events, entries, np.arange(len(events)))
     is_repeat = in_train[entries] | (first_events[entries] < start_of_run(begins))
-    wanted = liked[entries] & ~is_given & _counts(is_repeat, seen)
+    is_open = liked[entries] & ~is_given
+    wanted = is_open & _counts(is_repeat, seen)
     pairs = np.unique((np.cumsum(begins) - 1)[wanted] << 32 | log.items[events[wanted]])
     stops = np.flatnonzero(begins)
     counts = np.bincount(pairs >> 32, minlength=len(stops))
     relevant = Matrix(offsets_of(counts), pairs & 0xFFFFFFFF, np.ones(len(pairs)), test.n_items)
     starts = start_of_run(run_starts(users))[stops]
-    return Cases(users[stops], relevant, events, starts, stops, first_events).keep(counts > 0)
+    cases = Cases(users[stops], relevant, events, starts, stops, first_events, _share(is_repeat[is_open]))
+    return cases.keep(counts > 0)
+
+
+def _share(mask: Array) -> float:
+    return np.count_nonzero(mask) / max(len(mask), 1)
 
 
 def _counts(is_repeat: Array, seen: Seen) -> Array:

@@ -47,8 +47,10 @@ class Comparison(Mapping[str, Evaluation], Tabular):
 
     def __post_init__(self) -> None:
         sign = 1 if self.measure == "rmse" else -1
-        ranked = sorted(self.evaluations.items(), key=lambda pair: sign * pair[1][self.measure])
-        object.__setattr__(self, "evaluations", dict(ranked))
+        # A model that only equals a baseline comes after it.
+        names = dict.fromkeys([*self.baseline_rows.values(), *self.evaluations])
+        ranked = sorted(names, key=lambda name: sign * self[name][self.measure])
+        object.__setattr__(self, "evaluations", {name: self[name] for name in ranked})
 
     def __getitem__(self, name: str) -> Evaluation:
         return self.evaluations[name]

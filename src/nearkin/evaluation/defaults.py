@@ -8,7 +8,7 @@ import numpy as np
 from nearkin.core.errors import InputError
 from nearkin.data.ratings import Ratings
 from nearkin.evaluation.cases import Goal
-from nearkin.evaluation.lookup import items_per_user, users_per_item
+from nearkin.evaluation.lookup import items_per_user
 from nearkin.evaluation.order import has_times, moments_of
 from nearkin.evaluation.splits import Method, split
 from nearkin.evaluation.truth import Truth
@@ -17,6 +17,7 @@ from nearkin.features.table import Features
 GIVEN_OF_HELD_OUT_USERS = 0.5
 PREDICTORS = ("rating-knn", "baseline")
 
+_BLEND = "item-knn+content-knn:weight=learned"
 _ENOUGH_KNOWN_USERS = 500
 _MOST_COLD = 0.5
 _MANY_NEW = 0.2
@@ -75,10 +76,12 @@ def suited_models(
     truth: Truth, item_info: Features | None, user_info: Features | None, thorough: bool = False
 ) -> list[str]:
     """The names of the models that are worth trying on a split. Only `thorough` admits the slower ones."""
-    train, test = truth.train, truth.test
-    new_items = (
-        test.matrix.column_sizes[users_per_item(truth.train, test.item_ids) == 0].sum() / test.n_ratings
-    )
+    train = truth.train
+    needs_content = _has_features(item_info) and truth.new_item_share >= _MANY_NEW
+    if truth.new_item_share == 1:  # no other model could score a hit
+        return ["item-knn", "content-knn", _BLEND] if needs_content else ["item-knn"]
+    if not truth.history_sizes.any():  # only a profile could tell one user from another
+        return ["item-knn", "demographic-knn"] if _has_features(user_info) else ["item-knn"]
     # `GraphFilter` passes over the ratings for each list, and for each of the users that it learns from.
     graph_work = (truth.n_cases + min(12_000, 3 * train.n_users + 4_000)) * train.n_ratings
     suits = {
@@ -88,7 +91,8 @@ def suited_models(
         "buy-again": truth.seen != "exclude",
         "graph-filter": graph_work <= _MOST_GRAPH_WORK * (10 if thorough else 1),
         "ease": thorough and train.n_items <= _MOST_ITEMS_FOR_EASE,
-        "content-knn": _has_features(item_info) and (thorough or new_items >= _MANY_NEW),
+        "content-knn": needs_content or (thorough and _has_features(item_info)),
+        _BLEND: needs_content,
         "demographic-knn": _has_features(user_info)
         and (thorough or truth.is_cold.sum() >= _MANY_NEW * truth.n_cases),
     }

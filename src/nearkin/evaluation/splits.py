@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import Literal, TypeAlias, get_args
 
@@ -165,7 +166,7 @@ def _checked_size(test: RatingsLike, method: Method) -> float:
         if 0 < float(test) < 1:
             return float(test)
     count = " for a split by time" if method == "time" else ", or a whole number"
-    raise InputError(f"test must be a share between 0 and 1{count}, not {test!r}.")
+    raise InputError(f"The size of the test must be a share between 0 and 1{count}, not {test!r}.")
 
 
 def _some_of_each_user(ratings: Ratings, size: float, latest: bool, random: np.random.Generator) -> Array:
@@ -226,9 +227,7 @@ def _time_folds(
         raise InputError("The 'time' split needs two different times, and these events share one.")
     from_then_on = len(times) - np.cumsum(counts)[:-1]
     cuts = [moments[1 + np.abs(from_then_on - share * len(times)).argmin()] for share in shares]
-    cuts = sorted([*cuts, *seconds_of(list(at))])
-    if np.isnan(cuts).any():
-        raise InputError(Option("at"), " needs a time, such as '2024-03-01'.")
+    cuts = sorted([*cuts, *_seconds(at)])
     if cuts[0] <= moments[0] or cuts[-1] > moments[-1]:
         first, last = (spelled_time(time) for time in moments[np.isfinite(moments)][[0, -1]])
         outside = spelled_time(cuts[0] if cuts[0] <= moments[0] else cuts[-1])
@@ -239,3 +238,11 @@ def _time_folds(
         (ratings.keep_events(times < cut), ratings.keep_events((times >= cut) & (times < end)))
         for cut, end in zip(cuts, [*cuts[1:], np.inf], strict=True)
     )
+
+
+def _seconds(at: Sequence[Moment]) -> Array:
+    """Read moments by the same rule as the times of any data."""
+    with suppress(InputError):
+        if not np.isnan(seconds := seconds_of(list(at))).any():
+            return seconds
+    raise InputError(Option("at"), f" takes a time such as 2024-03-01, not {', '.join(map(repr, at)):.80}.")

@@ -13,8 +13,8 @@ from nearkin.data import changes
 from nearkin.data.feedback import Kind
 from nearkin.data.ratings import Ratings, RatingsLike
 from nearkin.evaluation.cases import Cases, Goal, one_per_user, step_by_step
-from nearkin.evaluation.lookup import entries_in, items_per_user
-from nearkin.evaluation.order import follows_histories, is_forecast
+from nearkin.evaluation.lookup import at_positions, entries_at, entries_in, items_per_user, users_per_item
+from nearkin.evaluation.order import are_returns, follows_histories, is_forecast
 from nearkin.ranking.queries import Seen
 
 
@@ -61,6 +61,8 @@ class Truth:
         train, self.test = Ratings(train, feedback=feedback), Ratings(test, feedback=feedback)
         # After a split, an id with no training event is one of the test's: a model must not learn of it.
         self.train = changes.without_idle(train, train.user_ids, train.item_ids)
+        if seen != "exclude":
+            self.test = _without_returns_of(self.train, self.test)
         if not self.train.n_ratings or not self.test.n_ratings:
             raise InputError(f"There are no ratings to {'test' if self.train.n_ratings else 'train'} on.")
         self.is_repeat = entries_in(self.train, self.test) >= 0
@@ -91,6 +93,12 @@ class Truth:
     def history_sizes(self) -> Array:
         """For each case, the number of the user's training ratings plus that of the events it is told of."""
         return np.asarray(items_per_user(self.train, self.user_ids)[self.case_users] + self.cases.n_told)
+
+    @cached_property
+    def new_item_share(self) -> float:
+        """The share of the test ratings whose item has no training rating."""
+        is_new = users_per_item(self.train, self.test.item_ids) == 0
+        return float(self.test.matrix.column_sizes[is_new].sum() / self.test.n_ratings)
 
     @cached_property
     def unsuited_settings(self) -> list[str]:
@@ -153,6 +161,16 @@ class Truth:
         values = self.test.matrix.values
         liked = (self.test if self.train.feedback.kind == "clicks" else self.train).feedback.liked(values)
         return None if liked.all() or not self.test.has_values else float(values[liked].min(initial=np.inf))
+
+
+def _without_returns_of(train: Ratings, test: Ratings) -> Ratings:
+    """A return of an item that the user had before may undo the earlier purchase, so it cancels no repeat."""
+    if not (returns := are_returns(test)).any():
+        return test
+    log = test.log
+    users = at_positions(train.user_ids.positions(test.user_ids), log.users, -1)
+    items = train.item_ids.positions(test.item_ids)[log.items]
+    return test.keep_events(~returns | (entries_at(train.matrix, users, items) < 0))
 
 
 def _is_within(test: Ratings, train: Ratings) -> bool:
