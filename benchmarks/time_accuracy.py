@@ -14,7 +14,11 @@ import nearkin as nk
 RETAIL_CUT = "2011-11-09"
 # Each set's file, how pandas reads it, and its columns of user, item, and time or step.
 SETS = {
-    "online-retail": ("orders.csv.gz", {"parse_dates": ["InvoiceDate"]}, ["CustomerID", "StockCode", "InvoiceDate"]),
+    "online-retail": (
+        "orders.csv.gz",
+        {"parse_dates": ["InvoiceDate"]},
+        ["CustomerID", "StockCode", "InvoiceDate"],
+    ),
     "movietweetings": ("ratings.dat", {"sep": "::", "header": None, "engine": "python"}, [0, 1, 3]),
     "amazon-toys": ("rating.txt.gz", {"header": None}, [0, 1, 3]),
     "movielens-small": ("ratings.csv", {}, ["userId", "movieId", "timestamp"]),
@@ -47,7 +51,14 @@ def figures(models, train, test, measures=("ndcg",), **options):
 
 
 def cuts(folder, validation):
-    models = ["popular", "trending", "item-knn:recency=0,trend=0", "item-knn", "user-knn:recency=0,trend=0", "user-knn"]
+    models = [
+        "popular",
+        "trending",
+        "item-knn:recency=0,trend=0",
+        "item-knn",
+        "user-knn:recency=0,trend=0",
+        "user-knn",
+    ]
     yield "nDCG@10", *(f"`{model}`" for model in models)
     for name in ("online-retail", "movietweetings", "amazon-toys"):
         yield name, *figures(models, *cut_in_time(folder, name, validation))
@@ -87,7 +98,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"of {', '.join(TABLES)}; by default all")
     parser.add_argument("--data", type=Path, required=True, help="the folder of real data")
-    parser.add_argument("--validation", action="store_true", help="cut the training halves again, and test there")
+    parser.add_argument(
+        "--validation", action="store_true", help="cut the training halves again, and test there"
+    )
     arguments = parser.parse_args()
     for name in arguments.tables or TABLES:
         for at, row in enumerate(TABLES[name](arguments.data, arguments.validation)):

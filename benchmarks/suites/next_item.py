@@ -4,12 +4,10 @@ from functools import partial
 
 import nearkin as nk
 from benchmarks.rows import Row, Source
-from benchmarks.sides import visits
-from benchmarks.sources import real_frame
+from benchmarks.sides.visits import diginetica, fit, one_by_one
 
-COSINE = partial(nk.ItemKNN, metric="cosine")
-CLICKS = Source("diginetica", lambda settings: real_frame("diginetica", settings).set_axis(["user", "item", "step"], axis=1))
+VISITS, COSINE = Source("diginetica", diginetica), partial(nk.ItemKNN, metric="cosine")
 ROWS = [
-    Row(task, CLICKS, partial(side, nk.NextItem), {"cosine ItemKNN": partial(side, COSINE)}, goal=goal, least_runs=5)
-    for task, side, goal in (("next-item-fit", visits.fit, 1 / 3), ("next-item-one", visits.one_by_one, 1 / 2))
+    Row(task, VISITS, partial(side, nk.NextItem), {"cosine": partial(side, COSINE)}, goal=goal, least_runs=5)
+    for task, side, goal in (("next-item-fit", fit, 1 / 3), ("next-item-one", one_by_one, 1 / 2))
 ]

@@ -3,13 +3,10 @@
 import random
 from collections import defaultdict
 
-import numpy as np
 import pytest
 
 import nearkin as nk
-from nearkin.core.ids import encode
 from nearkin.ranking.trend import trend_of
-from nearkin.reading.columns import Columns
 
 START, DAY = 1_700_000_000, 86_400
 KINDS = [nk.ItemKNN, nk.UserKNN, nk.Trending, nk.NextItem, nk.BuyAgain]
@@ -170,9 +167,7 @@ def test_next_item_learns_from_steps_and_continues_a_visit():
     log = [
         {"user": user, "item": (user + step) % 12, "step": step} for user in range(36) for step in range(4)
     ]
-    users, items = (encode([one[role] for one in log]) for role in ("user", "item"))
-    steps = np.array([one["step"] for one in log], float)
-    model = nk.NextItem().fit(nk.Ratings.from_columns(Columns(users, items, steps=steps)))
+    model = nk.NextItem().fit(log)
     assert ids(model.recommend(history=[9, 3, 4], n=1)) == [5]
     assert ids(model.recommend(0, n=1)) == [4]
     assert ids(model.recommend(0, recent=[7, 8], n=1)) == [9]

@@ -101,7 +101,7 @@ def _smoothing(recent: Array, likes: Array, weights: Array) -> float | None:
 def _first_times(ratings: Ratings) -> Array:
     """Find the time of the first event behind each entry of the matrix."""
     matrix, events, times = ratings.matrix, ratings.sequences, np.empty(ratings.n_ratings)
-    by_item = np.empty(ratings.n_items)
+    by_item = np.zeros(ratings.n_items)
     _gather_firsts(events.indptr, events.items, events.moments, matrix.indptr, matrix.indices, by_item, times)
     return times
 

@@ -96,7 +96,7 @@ class BuyAgain(TimeAware):
 
     @cached_property
     def _has_repeats(self) -> bool:
-        return len(self.ratings.sequences.items) > self.ratings.n_ratings
+        return defaults.has_repeats(self.ratings)
 
     def _habits(self, events: Sequences) -> Matrix:
         """Sum each user's purchases of each item, weighed by how many orders back they are."""
@@ -119,7 +119,7 @@ class BuyAgain(TimeAware):
         ratings, events = self.ratings, self.ratings.sequences
         purchases = np.bincount(events.items[self._are_purchases(events)], minlength=ratings.n_items)
         repeats = np.maximum(purchases - ratings.matrix.column_sizes, 0)
-        if not repeats.any():  # a table of totals cannot tell
+        if not self._has_repeats or not repeats.any():  # a table of totals cannot tell
             return np.ones(ratings.n_items)
         overall = repeats.sum() / purchases.sum()
         return np.asarray((repeats + _PRIOR_PURCHASES * overall) / (purchases + _PRIOR_PURCHASES))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin import metrics
+from nearkin.data.events import GUEST
 from nearkin.data.feedback import Feedback
 from nearkin.data.ratings import Ratings
 from nearkin.metrics.metric import Metric
@@ -19,6 +20,7 @@ SPARSE_WEIGHTS = {"a": 0.9, "b": 0.35, "g": 0.9, "damping": 8.0}
 DENSE_WEIGHTS = {"a": 1.0, "b": 0.6, "g": 0.7, "damping": 15.0}
 ITEM_SHRINK = 2
 _DENSE_FROM = 0.002
+_FEWEST_REPEATS = 0.01
 
 _JUST_ABOVE_ZERO = 1e-300
 
@@ -50,6 +52,12 @@ def is_dense(ratings: Ratings) -> bool:
     matrix = ratings.matrix
     cells = int(np.count_nonzero(matrix.sizes)) * int(np.count_nonzero(matrix.column_sizes))
     return ratings.n_ratings >= _DENSE_FROM * cells
+
+
+def has_repeats(ratings: Ratings) -> bool:
+    """Say whether users come back to items. A few stray duplicates do not count."""
+    most = (1 + _FEWEST_REPEATS) * ratings.n_ratings
+    return ratings.n_events > most and int(np.count_nonzero(ratings.log.users != GUEST)) > most
 
 
 def for_items(ratings: Ratings, feedback: Feedback) -> Weighting:

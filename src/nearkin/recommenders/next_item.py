@@ -12,13 +12,12 @@ from nearkin.core.errors import InputError, Option, check_count, check_number
 from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
 from nearkin.core.threads import thread_count
-from nearkin.data.events import GUEST
 from nearkin.engine import TopK
 from nearkin.ranking.queries import QueryBatch
 from nearkin.ranking.recency import steps_back
 from nearkin.ranking.scoring import Votes, matrix_of
 from nearkin.ranking.voter_groups import VoterGroup, VoterGroups, self_votes
-from nearkin.recommenders.defaults import Weighting, only_positive
+from nearkin.recommenders import defaults
 from nearkin.recommenders.item_graph import ItemGraph
 from nearkin.recommenders.model import Data
 from nearkin.recommenders.order_metric import follows, positions_in_histories
@@ -29,20 +28,22 @@ _HOP_VOTERS = 10  # and only this many of its followers vote in it
 _MOST_HOP_VOTERS = 2 * _HOP_STEPS * _HOP_VOTERS  # ties let twice as many items be that recent
 
 
-class Defaults(NamedTuple):
+class _Numbers(NamedTuple):
     """What "auto" stands for. All were chosen on validation splits of the sets in docs/time.md."""
 
     backward: float
     popularity_penalty: float
     second_hop: float
     repeat: float
+    damping: float
 
 
 # In a visit people go back and forth among a few similar things. Over months they move on.
-_FOR_VISITS = Defaults(backward=0.8, popularity_penalty=0.45, second_hop=3.0, repeat=0.7)
-_FOR_HISTORIES = Defaults(backward=0.6, popularity_penalty=0.3, second_hop=0.0, repeat=0.7)
+_FOR_VISITS = _Numbers(backward=0.8, popularity_penalty=0.45, second_hop=3.0, repeat=0.7, damping=6.0)
+_FOR_HISTORIES = _Numbers(backward=0.4, popularity_penalty=0.3, second_hop=0.0, repeat=0.7, damping=20.0)
 _MOST_ITEMS_IN_A_VISIT = 20
-_FEWEST_REPEATS = 0.01
+
+_HIGHEST = {"backward": 1, "popularity_penalty": 8, "second_hop": 100, "repeat": 100}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -96,7 +97,7 @@ class NextItem(TimeAware, ItemGraph):
         if self.k is not None:
             check_count("k", self.k)
         check_number("window", self.window, 1e-3, 1e6)
-        for name, highest in zip(Defaults._fields, (1, 8, 100, 100), strict=True):
+        for name, highest in _HIGHEST.items():
             check_auto(name, getattr(self, name), highest)
         thread_count(self.threads)
 
@@ -111,21 +112,21 @@ class NextItem(TimeAware, ItemGraph):
         return super().completed(data)
 
     def score_batch(self, queries: QueryBatch, resources: Resources) -> Votes:
-        history, moments, settings = queries.history, queries.moments, self._numbers
+        history, moments, numbers = queries.history, queries.moments, self._numbers
         steps = np.ones(history.n_entries) if moments is None else steps_back(history, moments)
         weights = steps**-self._recency_power
         if self.feedback.kind != "clicks":  # a large quantity says no more about what comes next
             weights *= np.minimum(self.feedback.strengths(history.values), 1.0)
         hop_room = min(history.n_entries * _HOP_VOTERS, history.n_rows * _MOST_HOP_VOTERS)
-        room = 2 * history.n_entries + (hop_room if settings.second_hop else 0)
+        room = 2 * history.n_entries + (hop_room if numbers.second_hop else 0)
         indptr, voters, values = (
             np.zeros(history.n_rows + 1, np.int64),
             np.empty(room, np.int32),
             np.empty(room),
         )
-        followers, hop = self._kept, settings.second_hop
+        followers, hop = self._kept, numbers.second_hop
         count = _list_voters(
-            *(history.indptr, history.indices, weights, steps, followers, hop, settings.repeat > 0),
+            *(history.indptr, history.indices, weights, steps, followers, hop, numbers.repeat > 0),
             *(indptr, voters, values),
         )
         return self._voters.votes(Matrix(indptr, voters[:count], values[:count], 2 * history.n_columns))
@@ -138,22 +139,24 @@ class NextItem(TimeAware, ItemGraph):
         return Powers(recency=1.2, trend=0.25)
 
     @cached_property
-    def _numbers(self) -> Defaults:
+    def _numbers(self) -> _Numbers:
         """The settings, with "auto" worked out. Visits are short histories in which items come again."""
         ratings = self.ratings
-        most = (1 + _FEWEST_REPEATS) * ratings.n_ratings
-        has_repeats = ratings.n_events > most and np.count_nonzero(ratings.log.users != GUEST) > most
+        has_repeats = defaults.has_repeats(ratings)
         are_short = ratings.n_ratings <= _MOST_ITEMS_IN_A_VISIT * np.count_nonzero(ratings.matrix.sizes)
         automatic = _FOR_VISITS if has_repeats and are_short else _FOR_HISTORIES
         automatic = automatic if has_repeats else automatic._replace(repeat=0.0)
-        return Defaults(*(chosen(getattr(self, name), value) for name, value in automatic._asdict().items()))
+        return automatic._replace(
+            **{name: chosen(getattr(self, name), getattr(automatic, name)) for name in _HIGHEST}
+        )
 
     @cached_property
-    def _compared(self) -> Weighting:
+    def _compared(self) -> defaults.Weighting:
         moments = np.empty(0) if self.ratings.moments is None else self.ratings.moments
-        metric = follows(self.window, self._numbers.backward, self._numbers.popularity_penalty)
-        return Weighting(
-            positions_in_histories(self.ratings, moments, self.feedback).T, only_positive(metric)
+        numbers = self._numbers
+        metric = follows(self.window, numbers.backward, numbers.popularity_penalty, numbers.damping)
+        return defaults.Weighting(
+            positions_in_histories(self.ratings, moments, self.feedback).T, defaults.only_positive(metric)
         )
 
     @cached_property

@@ -12,14 +12,15 @@ from nearkin.metrics.products import over_stats
 from nearkin.metrics.rows import Prepared, Rows
 from nearkin.ranking.recency import steps_back
 
-# Chosen on validation splits of the sets in docs/time.md.
-_QUERY_POWER = 0.65
-_DAMPING = 6.0
+_QUERY_POWER = 0.65  # chosen on validation splits of the sets in docs/time.md
 
 
-def follows(window: float, backward: float, popularity_penalty: float) -> Metric:
-    """Sum the nearness of y to x over the users who have both, and divide by powers of their popularity."""
-    params = window, backward, popularity_penalty
+def follows(window: float, backward: float, popularity_penalty: float, damping: float) -> Metric:
+    """Sum the nearness of y to x over the users who have both, and divide by powers of their popularity.
+
+    `damping` is added to each item's count of users, so that rare items are not favored.
+    """
+    params = window, backward, popularity_penalty, damping
     return Metric((0.0,), _add_nearness, over_stats, params, _with_damped_sizes, reads=("x_stat", "y_stat"))
 
 
@@ -43,4 +44,6 @@ def _add_nearness(state: State, x: float, y: float, params: Params) -> State:
 
 
 def _with_damped_sizes(rows: Rows, params: Params) -> Prepared:
-    return rows.matrix.values, (rows.sizes + _DAMPING) ** (_QUERY_POWER if rows.are_queries else params[2])
+    _, _, popularity_penalty, damping = params
+    power = _QUERY_POWER if rows.are_queries else popularity_penalty
+    return rows.matrix.values, (rows.sizes + damping) ** power
