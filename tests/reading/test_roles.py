@@ -41,6 +41,16 @@ def test_a_guest_has_a_basket_and_no_lost_id(saved, row, message):
         nk.read(saved(f"{ORDERS}{row}\n"))
 
 
+@pytest.mark.parametrize("spelling", ["(1)", "1-", "\u22121"])
+def test_a_return_as_accountants_write_it(saved, spelling):
+    assert nk.read(saved(ORDERS.replace(",-1,", f",{spelling},")))["ann"]["tea"] == 12
+
+
+@pytest.mark.parametrize("header", ["user,session,rating", "user,event,rating", "user,event,count"])
+def test_a_session_or_an_event_may_be_what_is_rated(saved, header):
+    assert nk.read(saved(f"{header}\nann,keynote,5\n")) == {"ann": {"keynote": 5}}
+
+
 def test_baskets_can_be_chosen_or_declined(saved):
     path = saved(ORDERS.replace("order_id", "slip"))
     assert nk.read(path, basket="slip").baskets.n_users == 4

@@ -15,6 +15,7 @@ from nearkin.core.errors import InputError
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from nearkin.data.feedback import Kind
     from nearkin.data.ratings import Ratings
     from nearkin.features.table import Features
     from nearkin.reading.columns import Columns
@@ -83,7 +84,7 @@ class Reading:
         values = {field.name: (getattr(self, field.name), field.default) for field in fields(Reading)}
         return {name: value for name, (value, default) in values.items() if value not in (default, [])}
 
-    def read(self, *paths: Path) -> "Ratings":
+    def read(self, *paths: Path, feedback: "Kind | None" = None) -> "Ratings":
         """Read the ratings in some files, or those of a saved model."""
         from nearkin.storage.model_file import is_model
 
@@ -93,7 +94,7 @@ class Reading:
             return ratings_in(paths[0])
         from nearkin.data.ratings import Ratings
 
-        return Ratings.from_columns(self.columns(*paths), self.duplicates, _weights(self.weights))
+        return Ratings.from_columns(self.columns(*paths), self.duplicates, _weights(self.weights), feedback)
 
     def columns(self, *paths: Path) -> "Columns":
         """Read the unmerged events in some files. With no header, say what each column was taken for."""
@@ -153,9 +154,9 @@ class Source(Reading):
     def paths(self) -> list[Path]:
         return [self.path]
 
-    def read(self, *paths: Path) -> "Ratings":
+    def read(self, *paths: Path, feedback: "Kind | None" = None) -> "Ratings":
         """Read the ratings of SOURCE, or of other files that are laid out the same way."""
-        return super().read(*(paths or self.paths))
+        return super().read(*(paths or self.paths), feedback=feedback)
 
 
 @dataclass(frozen=True)

@@ -152,12 +152,18 @@ def encode(ids: Iterable[Id]) -> tuple[Ids, Array]:
     return known, positions[codes]
 
 
+def is_compact(ids: Array) -> bool:
+    """Whether some integers lie close enough to be encoded by a table, which is much faster than a sort."""
+    return bool(len(ids)) and int(ids.max()) - int(ids.min()) <= 4 * len(ids)
+
+
 def _encode_integers(ids: Array) -> tuple[Ids, Array]:
-    if len(ids) and ids.min() >= 0 and ids.max() <= 4 * len(ids):  # a table is much faster than a sort
-        present = np.zeros(int(ids.max()) + 1, bool)
-        ids = ids.view(np.uint8) if ids.dtype == bool else ids
-        present[ids] = True
-        return Ids(np.flatnonzero(present)), (np.cumsum(present, dtype=np.int32) - 1)[ids]
+    if is_compact(ids):
+        first = int(ids.min())
+        steps = np.subtract(ids, first, dtype=np.int64)
+        present = np.zeros(int(ids.max()) - first + 1, bool)
+        present[steps] = True
+        return Ids(np.flatnonzero(present) + first), (np.cumsum(present, dtype=np.int32) - 1)[steps]
     distinct, positions = np.unique(ids, return_inverse=True)
     return Ids(distinct.astype(np.int64)), positions.astype(np.int32)
 

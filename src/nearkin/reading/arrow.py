@@ -4,7 +4,6 @@ PyArrow imports all of pandas the first time that it converts a Python value or 
 A short command cannot afford that, so only `column_of` and `table_of` do either.
 """
 
-import datetime
 import sys
 import uuid
 from collections.abc import Sequence
@@ -41,15 +40,15 @@ def table_of(frame: Any) -> pa.Table:
 
 def column_of(values: Sequence[Any]) -> ArrowColumn:
     """Make a column of Python values. Values of mixed types become their spellings."""
-    if getattr(values, "dtype", object) == np.dtype(object) or isinstance(values, list | tuple):
-        kinds = set(map(type, values)) - {type(None)}
-        # Arrow would give them all the type of the first: a time cut to its day, or a number as microseconds.
-        if len(kinds) > 1 and any(issubclass(kind, datetime.date | np.datetime64) for kind in kinds):
-            return arrow_texts(map(spelling, values))
     try:
-        return pa.array(values, from_pandas=True)
+        column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
         return arrow_texts(map(spelling, values))
+    # Arrow gives times one type: it cuts a moment to its day, and takes a number for microseconds.
+    are_objects = str(getattr(values, "dtype", "object")) == "object"
+    if pa.types.is_temporal(column.type) and are_objects and len(set(map(type, values)) - {type(None)}) > 1:
+        return arrow_texts(map(spelling, values))
+    return column
 
 
 def spelling(value: object) -> str:
@@ -169,7 +168,7 @@ def rows_where(table: Any, mask: Array) -> Any:
 
 def nulled(column: ArrowColumn, mask: Array) -> ArrowColumn:
     """Put null in the cells that `mask` marks."""
-    return pc.if_else(_arrow_mask(mask), pa.nulls(len(mask), column.type), column)
+    return pc.if_else(_arrow_mask(mask), pa.nulls(1, column.type)[0], column) if mask.any() else column
 
 
 def cast_or_none(column: ArrowColumn, kind: pa.DataType) -> ArrowColumn | None:

@@ -99,7 +99,8 @@ def _all_as_floats(column: ArrowColumn) -> Array | None:
 
 
 def _spelled_numbers(texts: ArrowColumn, decimal: str | None, expect_comma: bool) -> Cells:
-    """Read numbers with a decimal comma or grouped digits, and yes or no."""
+    """Read numbers with a decimal comma or grouped digits, returns written (1) or 1-, and yes or no."""
+    texts = pc.replace_substring_regex(texts, r"^\(([\d.,]+)\)$|^([\d.,]+)-$", r"-\1\2")
     ambiguous = matches(texts, _EITHER_MARK)
     decimal = decimal or _decimal_mark(rows_where(texts, ~ambiguous))
     unsettled = ambiguous & (decimal is None) & (expect_comma | matches(texts, ","))

@@ -8,8 +8,18 @@ import pyarrow.compute as pc
 
 from nearkin.core.arrays import Array, arrow_array
 from nearkin.core.errors import InputError
-from nearkin.core.ids import PLAIN_INTEGER, Ids, encode
-from nearkin.reading.arrow import BLOCK, ArrowColumn, distinct_of, is_text, matches, numpy_of, rows_where
+from nearkin.core.ids import PLAIN_INTEGER, Ids, encode, is_compact
+from nearkin.reading.arrow import (
+    BLOCK,
+    ArrowColumn,
+    cast_or_none,
+    distinct_of,
+    is_text,
+    matches,
+    nulled,
+    numpy_of,
+    rows_where,
+)
 from nearkin.reading.cells import BLANK_AMONG_NUMBERS, is_blank
 from nearkin.reading.columns import Coded
 
@@ -30,8 +40,8 @@ def encode_column(column: ArrowColumn, from_file: bool = False, is_optional: boo
     """
     if pa.types.is_nested(column.type):
         raise InputError(f"An id must be a number or text, not {column.type}.")
-    if pa.types.is_signed_integer(column.type) and not column.null_count:
-        return encode(numpy_of(column))
+    if (found := _as_integers(column, from_file)) is not None:
+        return _encode_integers(*found)
     distinct, codes = distinct_of(column)
     pa.default_memory_pool().release_unused()
     known = ~numpy_of(pc.is_null(distinct, nan_is_null=True))
@@ -43,7 +53,7 @@ def encode_column(column: ArrowColumn, from_file: bool = False, is_optional: boo
         texts = rows_where(distinct, known)
         ids, positions = _encode_texts(_without_zero_fractions(texts) if from_file else texts, from_file)
     else:
-        ids, positions = _encode_typed(rows_where(distinct, known))
+        ids, positions = encode(rows_where(distinct, known).to_pylist())
     places = np.full(len(distinct), -1, np.int32)
     places[known] = positions
     for start in range(0, len(codes), BLOCK):  # in place: this is when reading needs the most memory
@@ -94,11 +104,42 @@ def _without_zero_fractions(texts: ArrowColumn) -> ArrowColumn:
     return texts if (numbers % 1).any() else arrow_array(numbers.astype(np.int64)).cast(pa.string())
 
 
-def _encode_typed(distinct: ArrowColumn) -> Coded:
-    """Encode ids that are no text. Integers with gaps, such as guests leave, need no Python loop either."""
-    if pa.types.is_signed_integer(distinct.type):
-        return encode(numpy_of(distinct))
-    return encode(distinct.to_pylist())
+def _as_integers(column: ArrowColumn, from_file: bool) -> tuple[Array, Array] | None:
+    """Convert the usual kind of ids, plain integers with or without gaps. Gives the gaps too."""
+    if is_text(column) and from_file:
+        if not _are_plain_digits(column[:100]) or not _are_plain_digits(column):
+            return None
+        column = nulled(column, numpy_of(pc.binary_length(column)) == 0)
+    elif pa.types.is_floating(column.type) and (gaps := numpy_of(pc.is_nan(column))).any():
+        column = nulled(column, gaps)
+    elif not pa.types.is_integer(column.type) and not pa.types.is_floating(column.type):
+        return None
+    if (integers := cast_or_none(column, pa.int64())) is None:
+        return None
+    return numpy_of(integers), numpy_of(integers.is_null())
+
+
+def _are_plain_digits(texts: ArrowColumn) -> bool:
+    """Whether each text is empty, or digits with no leading zero."""
+    lengths = numpy_of(pc.binary_length(texts))
+    is_padded = numpy_of(pc.starts_with(texts, "0")) & (lengths > 1)
+    return bool(((numpy_of(pc.ascii_is_decimal(texts)) & ~is_padded) | (lengths == 0)).all())
+
+
+def _encode_integers(numbers: Array, gaps: Array) -> Coded:
+    has_gaps = gaps.any()
+    known = numbers[~gaps] if has_gaps else numbers
+    if is_compact(known):
+        ids, positions = encode(known)
+    else:  # hashing beats sorting where ids repeat
+        distinct, codes = distinct_of(arrow_array(known))
+        ids, places = encode(numpy_of(distinct))
+        positions = places[codes]
+    if not has_gaps:
+        return ids, positions
+    with_gaps = np.full(len(numbers), -1, np.int32)
+    with_gaps[~gaps] = positions
+    return ids, with_gaps
 
 
 def _encode_texts(texts: ArrowColumn, from_file: bool) -> Coded:

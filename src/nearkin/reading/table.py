@@ -163,7 +163,8 @@ class SourceTable:
             rows = f"{count:,} bad row{'s' * (count > 1)}"
             if not skip:
                 remedy = (f" To go on without {rows}, use ", Option("skip_bad_rows", True), ".")
-                raise InputError(f"{self.source}, ", *first, *(remedy if good.any() else ()))
+                helps = good.any() and not any(isinstance(part, Option) for part in first)
+                raise InputError(f"{self.source}, ", *first, *(remedy if helps else ()))
             warn(f"{self.source}: skipped {rows}, the first at ", *first)
         return good
 

@@ -49,7 +49,7 @@ class _Counts(NamedTuple):
 
 def census_of(source: Partitions, runner: Runner, task_bytes: int) -> Census | None:
     """Count the partitions. None if only all rows together can tell what their values mean."""
-    from nearkin.reading.layouts.long_table import _feedback
+    from nearkin.reading.layouts.long_table import feedback_of_column
 
     pieces, roles = pieces_of(source, task_bytes // _READ_BYTES)
     side, ids = int(source.is_transposed), [Ids.counting(0)] * 3
@@ -75,7 +75,7 @@ def census_of(source: Partitions, runner: Runner, task_bytes: int) -> Census | N
         kinds=zeros if "event" in roles else None,
         kind_ids=ids[2] if "event" in roles else None,
     )
-    kind = source.feedback or (_feedback(roles["rating"], values) if "rating" in roles else None)
+    kind = source.feedback or (feedback_of_column(roles["rating"], values) if "rating" in roles else None)
     # Whether a value of 0 or less is a return can hang on whether any pair repeats. And the zeros of a
     # table with a row for every pair can stand for blanks.
     with_repeats, without = (

@@ -52,6 +52,7 @@ def delimited_table(file: File, dialect: Dialect) -> SourceTable:
     width = _width(rows[first:], header)
     if width > MOST_COLUMNS:
         raise file.error(f"over {MOST_COLUMNS:,} columns. Write one rating to a row.")
+    punctuation = punctuation._replace(is_quoted=punctuation.is_quoted and file.data.rfind(b'"') >= offset)
     is_guarded = may_be_guarded(file.data)
     types = [_TEXT] * width if is_guarded else _column_types(rows[first:], header, width)
     if file.path is not None and isinstance(file.data, mmap):

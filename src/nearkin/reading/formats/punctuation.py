@@ -80,17 +80,19 @@ def _with_quotes(file: File, delimiter: str) -> tuple[File, Punctuation]:
     """Check that quotes enclose whole cells. A parser would let one stray quote swallow many rows."""
     edge = re.escape(delimiter.encode()) + rb"\r\n"
 
-    def sound_length(data: Content, escape: str | None) -> int:
+    def stray_quote(data: Content, escape: str | None) -> int | None:
         cell = rb"(?<![^%b])%b(?![^%b])" % (edge, _QUOTED[escape], edge)
         within_cell = rb'(?<=[^%b])(?<![%b] )"' % (edge, edge)
-        return next(re.finditer(rb'(?:[^"]++|%b|%b)*+' % (cell, within_cell), data)).end()
+        stop = min(data.rfind(b'"') + 2, len(data))  # often only the header has quotes
+        end = next(re.compile(rb'(?:[^"]++|%b|%b)*+' % (cell, within_cell)).finditer(data, 0, stop)).end()
+        return None if end == stop else end
 
     for escape in (None, "\\"):
-        if sound_length(file.data, escape) == len(file.data):
+        if stray_quote(file.data, escape) is None:
             return file, Punctuation(delimiter, True, escape)
     padded = rb"(?<![^%b]) *+(%b) *+(?![^%b])" % (edge, _QUOTED[None], edge)
     trimmed = file.data[:] if delimiter == " " else re.sub(padded, rb"\1", file.data)
-    if (end := sound_length(trimmed, None)) == len(trimmed):
+    if (end := stray_quote(trimmed, None)) is None:
         return File(file.name, trimmed), Punctuation(delimiter, True)
     if delimiter not in ",;":  # tabs and the like need no quotes, so these belong to the titles
         return file, Punctuation(delimiter)

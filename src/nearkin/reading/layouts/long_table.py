@@ -48,7 +48,7 @@ def read_long(table: SourceTable, layout: Layout) -> Columns:
     values, feedback = None, None
     if "rating" in found:
         values = numbers["rating"].values
-        feedback = _feedback(table.names[found["rating"]], values)
+        feedback = feedback_of_column(table.names[found["rating"]], values)
         if feedback == "counts" and "event" in found:  # a view has no quantity
             values = np.where(np.isnan(values), 1, values)
         _report_unrated(table, values, good)
@@ -100,6 +100,14 @@ def commonest_texts(table: SourceTable, at: int, ids: Coded, rows: Array) -> Arr
     return texts.take(nulled(arrow_array(chosen), chosen < 0)).cast(pa.large_string())
 
 
+def feedback_of_column(name: str, values: Array) -> Literal["stars", "counts"] | None:
+    """Tell what values are by their column's name, unless it promises stars and holds counts or clicks."""
+    if (named := feedback_named(name)) != "stars":
+        return named
+    are_clicks = bool((values == 1).all())
+    return None if are_clicks or 100 * np.count_nonzero(values > _HIGHEST_STARS) > len(values) else named
+
+
 def _numbers(table: SourceTable, found: Found, layout: Layout) -> dict[str, Cells]:
     """Read the ratings, the steps and the times, as far as the table has them."""
     numbers: dict[str, Cells] = {
@@ -131,8 +139,10 @@ def _good_rows(
     no_user, no_item = users[1] < 0, items[1] < 0
     faults = [table.lacking_ids("item", found["item"], no_item)]
     if "basket" in ids:  # a blank user beside a basket is a guest
-        no_user = no_user & (ids["basket"][1] < 0) | _are_rounded(table, found["user"])
-        faults.append(table.lacking_ids("basket", found["basket"], _are_rounded(table, found["basket"])))
+        no_basket = ids["basket"][1] < 0
+        no_user = no_user & no_basket | _are_rounded(table, found["user"], no_user)
+        rounded = _are_rounded(table, found["basket"], no_basket)
+        faults.append(table.lacking_ids("basket", found["basket"], rounded))
     if "user" in found:
         faults.insert(0, table.lacking_ids("user", found["user"], no_user))
     faults += [_bad_cells(table, role, found[role], cells) for role, cells in numbers.items()]
@@ -145,8 +155,9 @@ def _good_rows(
     return table.good_rows(faults, blank, skip)
 
 
-def _are_rounded(table: SourceTable, at: int) -> Array:
-    if not is_text(cells := dictionary_of(column := table.arrow.column(at))):
+def _are_rounded(table: SourceTable, at: int, no_id: Array) -> Array:
+    """Mark those of the rows with no id whose id a spreadsheet rounded."""
+    if not no_id.any() or not is_text(cells := dictionary_of(column := table.arrow.column(at))):
         return np.zeros(table.n_rows, bool)
     return per_cell(column, matches(cells, ROUNDED))
 
@@ -177,14 +188,6 @@ def _starts_alone(coded: Coded) -> bool:
     """Whether the first row holds an id that no other row does, as a header would."""
     positions = coded[1]
     return bool(positions[0] >= 0 and len(positions) > 2 and np.count_nonzero(positions == positions[0]) == 1)
-
-
-def _feedback(name: str, values: Array) -> Literal["stars", "counts"] | None:
-    """Go by the column's name, unless it promises stars and holds play counts, or 1 for every click."""
-    if (named := feedback_named(name)) != "stars":
-        return named
-    are_clicks = bool((values == 1).all())
-    return None if are_clicks or 100 * np.count_nonzero(values > _HIGHEST_STARS) > len(values) else named
 
 
 def _report_unrated(table: SourceTable, values: Array, good: Array) -> None:

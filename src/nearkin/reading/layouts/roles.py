@@ -9,6 +9,7 @@ from nearkin.reading.names import (
     Role,
     are_positions,
     is_duration_name,
+    is_fact_name,
     is_id_name,
     is_never_a_rating,
     is_title_name,
@@ -97,24 +98,37 @@ def _best_named(table: SourceTable, roles: Sequence[Role], role: str, found: Fou
 
 
 def _with_leftovers(table: SourceTable, found: Found, wanted: set[str]) -> Found:
-    """Give the user or the item, if just one of them has no column by name, the one column that is left."""
+    """Find the user or the item among the other columns, if just one of them has no column by name."""
     has_user = "user" not in wanted or bool(found.keys() & {"user", "basket"})
-    absent = ["user"] * (not has_user) + ["item"] * ("item" not in found)
     rest = [at for at, name in enumerate(table.names) if name and at not in found.values()]
-    if len(absent) != 1:
+    is_one_left = len(rest) == 1 and "rating" in found and not guesses.counts_rows(table, rest[0])
+    if not has_user and "item" in found:
+        return (
+            found | {"user": rest[0]} if is_one_left and not _tells_of_item(table.names[rest[0]]) else found
+        )
+    if not has_user or "item" in found:
         return found
-    if len(rest) == 1 and "rating" in found and not guesses.counts_rows(table, rest[0]):
-        is_fact = is_never_a_rating(table.names[rest[0]]) and not is_id_name(table.names[rest[0]])
-        if not is_fact or words_of(table.names[rest[0]])[-1] in ("name", "title", "email"):
-            return found | {absent[0]: rest[0]}
-    if absent == ["item"]:
-        titles = [at for at in rest if is_title_name(table.names[at])]
-        if titles or "user" not in wanted:
-            return found | _first("item", titles or [at for at in rest if _is_bare_name(table, at)])
-        if "user" in found and _is_bare_name(table, found["user"]):  # as in one person's list of films
-            own = {("item" if role == "user" else role): at for role, at in found.items()}
-            return own if _is_one_person(table, own) else found
-    return found
+    if is_one_left:
+        return found | {"item": rest[0]}
+    if titles := [at for at in rest if is_title_name(table.names[at])]:
+        return found | {"item": titles[0]}
+    if "user" not in wanted and "user" not in found:
+        return found | _first("item", [at for at in rest if _is_bare_name(table, at)])
+    if "user" in found and "user" in wanted and _is_bare_name(table, found["user"]):  # one person's films
+        own = _as_item(found, "user")
+        return own if _is_one_person(table, own) else found
+    rated = [role for role in ("basket", "event") if role in wanted and role in found]  # a session, a concert
+    return _as_item(found, rated[0]) if rated and not rest and found.keys() >= {"user", "rating"} else found
+
+
+def _tells_of_item(name: str) -> bool:
+    return (
+        is_title_name(name) or role_of(name).name == "item" or (is_fact_name(name) and not is_id_name(name))
+    )
+
+
+def _as_item(found: Found, role: str) -> Found:
+    return {("item" if its == role else its): at for its, at in found.items()}
 
 
 def _is_bare_name(table: SourceTable, at: int) -> bool:
