@@ -16,13 +16,9 @@ from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
 from nearkin.engine import Index, TopK
 from nearkin.ranking.dense import DenseScores
-from nearkin.ranking.holdout import HeldOut
 from nearkin.ranking.lists import Scorer
-from nearkin.ranking.queries import QueryBatch, merged
+from nearkin.ranking.queries import QueryBatch
 from nearkin.ranking.scoring import Scores, Votes, matrix_of, votes_of
-from nearkin.ranking.weight_fitting import Examples
-
-_CANDIDATES_EACH = 40  # chosen on validation splits of the sets in docs/accuracy.md
 
 
 def best_scores(scores: Scores, queries: QueryBatch, threads: int | None) -> Array:
@@ -140,28 +136,3 @@ class Chain(Scores):
         n_items = self.queries.history.n_columns
         everything = self.top(n_items, self.queries.skipped, None, self.resources.threads)
         return Votes.of_rows(matrix_of(everything, n_items))
-
-
-def blend_examples(parts: Sequence[Scorer], queries: QueryBatch, held: HeldOut, is_rated: Array) -> Examples:
-    """Gather every model's best candidates for one block of users, and every model's score for each.
-
-    There is a term for each model on the items that it has seen rated, and then one for each on new items.
-    Only items that `is_rated` marks are candidates, since no other can be a hit.
-    """
-    is_new = held.train.matrix.column_sizes == 0
-    groups = [group for group in (is_rated & ~is_new, is_rated & is_new) if group.any()]
-    scores = [_worked_out(part.score_batch(queries, Resources(1))) for part in parts]
-    tops = (one.top(_CANDIDATES_EACH, queries.skipped, group, 1) for one in scores for group in groups)
-    listed = (matrix_of(ragged.keep(top, top.scores > 0), len(is_rated)) for top in tops)
-    hits = held.hits(queries.users, merged(reduce(ragged.joined, listed), adds_up=False))
-    scaled = [one.at(hits) / hits.per_entry(best_scores(one, queries, 1)) for one in scores]
-    terms, are_new = np.nan_to_num(np.array(scaled, np.float32)), is_new[hits.indices]
-    return Examples(hits, np.vstack([terms * ~are_new, terms * are_new]), np.empty((0, hits.n_entries)))
-
-
-def _worked_out(scores: Scores) -> Scores:
-    """Work dense scores out now, and not again for each question."""
-    if not isinstance(scores, DenseScores):
-        return scores
-    array = scores.as_array()
-    return DenseScores(scores.queries, lambda _: array, len(array), 1)

@@ -13,11 +13,12 @@ from nearkin.core.errors import InputError, check_choice, check_number
 from nearkin.core.resources import Resources
 from nearkin.core.threads import map_in_threads
 from nearkin.engine import TopK
-from nearkin.ranking.blending import Blend, Chain, best_scores, blend_examples
+from nearkin.ranking.blend_weights import blend_examples, equal_weights, fit_blend
+from nearkin.ranking.blending import Blend, Chain, best_scores
 from nearkin.ranking.holdout import hold_out
 from nearkin.ranking.queries import QueryBatch, fitted_users
 from nearkin.ranking.scoring import Reason, Scores
-from nearkin.ranking.weight_fitting import FEWEST_RATINGS, Examples, LearnedWeights, Weights, fit_weights
+from nearkin.ranking.weight_fitting import FEWEST_RATINGS, Examples, LearnedWeights
 from nearkin.recommenders.model import Data
 from nearkin.recommenders.recommender import Recommender
 
@@ -113,7 +114,9 @@ class Hybrid(Recommender):
 
     def restore(self, state: Mapping[str, Any]) -> None:
         is_learned = self.weights == LEARNED
-        self._learned = LearnedWeights.restored(state["learned"], self._equal_weights) if is_learned else None
+        self._learned = (
+            LearnedWeights.restored(state["learned"], equal_weights(len(self.models))) if is_learned else None
+        )
         pairs = zip(self.models, state["parts"], strict=True)
         self.parts = [model.restored(self.data, theirs, self.list_rules) for model, theirs in pairs]
 
@@ -177,17 +180,13 @@ class Hybrid(Recommender):
         both = self._learned.weights.terms.reshape(2, -1)
         return np.asarray(np.maximum(both / (both[0].max() or both.max()), _LEAST_WEIGHT))
 
-    @property
-    def _equal_weights(self) -> Weights:
-        return Weights(np.ones(2 * len(self.models)), np.empty(0))
-
     def _learn_weights(self, resources: Resources) -> LearnedWeights | None:
         """Fit the models without some held-out events, and then the weights that best rank those."""
         if self.weights != LEARNED:
             return None
-        ratings, weights = self.ratings, self._equal_weights
+        ratings, weights = self.ratings, equal_weights(len(self.models))
         if ratings.n_ratings >= FEWEST_RATINGS and (examples := self._examples(resources)):
-            weights = fit_weights(Examples.stacked(examples), weights, nonnegative=True)
+            weights = fit_blend(Examples.stacked(examples))
         return LearnedWeights(weights, ratings.n_ratings)
 
     def _examples(self, resources: Resources) -> list[Examples]:
