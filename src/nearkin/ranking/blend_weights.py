@@ -37,10 +37,10 @@ def fit_blend(examples: Examples) -> Weights:
     their weights go as high as keeps half of the blend's lead over the best single model.
     """
     start = equal_weights(len(examples.terms) // 2)
-    if (fitted := fit_weights(examples, start, nonnegative=True)) is start:
+    if (fitted := fit_weights(examples, start, positive=True)) is start:
         return start
     rated, new = fitted.terms.reshape(2, -1)
-    alone = np.eye(len(rated)) * (rated.max() or 1.0)
+    alone = np.eye(len(rated)) * rated.max()
     rated = max([rated, *alone], key=lambda weights: _gain(examples, weights, 0 * new))
     gains = np.array([_gain(examples, rated, scale * new) for scale in _NEW_ITEM_SCALES])
     best_alone = min(max(_gain(examples, weights, weights) for weights in alone), gains.max())

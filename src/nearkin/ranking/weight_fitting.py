@@ -25,8 +25,9 @@ _MOST_DRIFT = 0.1
 _LINEAR_BELOW = 0.3  # times a user's typical score; the softmax sees higher scores on a log scale
 _FIRST_SHARPNESS = 2.0
 _PULL_TO_START = 5.0
-_MOST_STEPS, _TOLERANCE = 60, 2e-6
-_SAMPLE = 50_000  # candidates enough to see how the terms vary together
+_MOST_STEPS, _FLAT_ENOUGH = 60, 5e-4
+_LARGEST_LOG = 12  # keeps a wild step of the search within float32
+_SAMPLE = 20_000  # candidates enough to see how the terms vary together
 
 
 class Weights(NamedTuple):
@@ -79,57 +80,54 @@ class Examples(NamedTuple):
         return cls(ragged.stacked(list(hits)), np.hstack(terms), np.hstack(traits))
 
 
-def fit_weights(examples: Examples, start: Weights, *, nonnegative: bool = False) -> Weights:
+def fit_weights(examples: Examples, start: Weights, *, positive: bool = False) -> Weights:
     """Return the weights that best rank the hits, searching from `start`.
 
-    With `nonnegative`, no term gets a weight below 0. Only the ratios of the terms' weights have a meaning.
+    With `positive`, every term's weight stays above 0. Only the ratios of those weights have a meaning.
     """
     if np.count_nonzero(examples.hits.values) < _FEWEST_HITS:
         return start
     from scipy.optimize import minimize
 
     examples, n_terms = _standardized(examples, start), len(start.terms)
-    # The search moves along axes on which the scores change alike, so it needs few steps.
-    axes = np.eye(n_terms + len(start.traits) + 1)
-    axes[:n_terms, :n_terms] = _even_axes(examples.terms, rotate=not nonnegative) / _LINEAR_BELOW
-    axes[n_terms:-1, n_terms:-1] = _even_axes(examples.traits, rotate=True)
     origin = np.concatenate([start.terms, np.zeros(len(start.traits)), [_FIRST_SHARPNESS]])
+    # The search moves along axes on which the scores change alike, so it needs few steps.
+    axes = np.eye(len(origin))
+    axes[n_terms:-1, n_terms:-1] = _even_axes(examples.traits)
+    if not positive:
+        axes[:n_terms, :n_terms] = _even_axes(examples.terms) / _LINEAR_BELOW
+    is_by_factor = np.array([positive] * n_terms + [False] * len(start.traits) + [True])
     pull = _PULL_TO_START / np.count_nonzero(examples.hits.values)
 
-    def objective(moves: Array) -> tuple[float, Array]:
-        loss, gradient = softmax_loss(examples, origin + axes @ moves)
-        return loss + pull * float(moves @ moves), gradient @ axes + 2 * pull * moves
+    def point_after(moves: Array) -> Array:
+        return np.where(is_by_factor, origin * np.exp(np.minimum(moves, _LARGEST_LOG)), origin + axes @ moves)
 
-    lowest = np.full(len(origin), -np.inf)
-    if nonnegative:
-        lowest[:n_terms] = -start.terms / axes.diagonal()[:n_terms]
-    lowest[-1] = -_FIRST_SHARPNESS  # a sharpness below 0 would reward the reverse order
-    found = minimize(
-        objective,
-        np.zeros(len(origin)),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(bound, np.inf) for bound in lowest],
-        options={"maxiter": _MOST_STEPS, "ftol": _TOLERANCE},
-    )
-    best = origin + axes @ found.x
-    terms = np.maximum(best[:n_terms], 0) if nonnegative else best[:n_terms]
-    return Weights(terms, start.traits + best[n_terms:-1]) if terms.any() else start
+    def objective(moves: Array) -> tuple[float, Array]:
+        point = point_after(moves)
+        loss, gradient = softmax_loss(examples, point)
+        gradient = np.where(is_by_factor, gradient * point, gradient @ axes)
+        return loss + pull * float(moves @ moves), gradient + 2 * pull * moves
+
+    # Not L-BFGS-B, which has bounds but wakes all of BLAS's threads at each step.
+    options = {"maxiter": _MOST_STEPS, "gtol": _FLAT_ENOUGH}
+    best = point_after(minimize(objective, np.zeros(len(origin)), jac=True, method="BFGS", options=options).x)
+    return Weights(best[:n_terms], start.traits + best[n_terms:-1])
 
 
 def softmax_loss(examples: Examples, point: Array) -> tuple[float, Array]:
     """Return the loss and its gradient. `point` is the terms' weights, the traits' and a sharpness."""
     hits, n_terms, sharpness = examples.hits, len(examples.terms), float(point[-1])
-    factors = np.exp(np.minimum(_weighted_sum(point[n_terms:-1], examples.traits), 20))
+    factors = np.exp(np.minimum(_weighted_sum(point[n_terms:-1], examples.traits), _LARGEST_LOG))
     scores = _weighted_sum(point[:n_terms], examples.terms) * factors
-    # asinh is a logarithm that also takes scores of 0 and below.
-    logs = np.arcsinh(scores)
-    logits = sharpness * (logs - hits.per_entry(reduce_runs(np.maximum, logs, hits.indptr)))
-    odds = np.exp(logits)
-    totals, wanted = hits.per_entry(hits.row_sums(odds)), hits.per_entry(hits.row_sums(hits.values))
-    loss = (hits.values * (np.log(totals) - logits)).sum()
-    by_logit = (wanted * odds / totals - hits.values).astype(scores.dtype)
-    by_score = by_logit * sharpness / np.hypot(scores, 1)
+    # This is asinh: a logarithm that also takes scores of 0 and below. `np.arcsinh` is far slower.
+    roots = np.sqrt(scores * scores + 1)
+    logs = np.copysign(np.log(np.abs(scores) + roots), scores)
+    logs -= hits.per_entry(reduce_runs(np.maximum, logs, hits.indptr).astype(logs.dtype))
+    odds, wanted = np.exp(sharpness * logs), hits.row_sums(hits.values)
+    totals = np.maximum(hits.row_sums(odds), 1)  # the best candidate's odds are 1, but a user may have none
+    loss = (wanted * np.log(totals)).sum() - sharpness * (hits.values * logs).sum(dtype=np.float64)
+    by_logit = odds * hits.per_entry((wanted / totals).astype(odds.dtype)) - hits.values
+    by_score = by_logit * sharpness / roots
     gradient = [
         np.einsum("kn,n->k", examples.terms, by_score * factors),
         np.einsum("kn,n->k", examples.traits, by_score * scores),
@@ -146,17 +144,17 @@ def _standardized(examples: Examples, start: Weights) -> Examples:
     typical = np.sqrt(hits.row_sums(np.square(scores, dtype=np.float64)) / np.maximum(hits.sizes, 1))
     scales = factors / hits.per_entry(_LINEAR_BELOW * np.where(typical > 0, typical, 1))
     return Examples(
-        hits.with_values(hits.values / hits.values.sum()),
+        hits.with_values((hits.values / hits.values.sum()).astype(np.float32)),
         np.multiply(examples.terms, scales, dtype=np.float32),
         (traits - traits.mean(axis=1, keepdims=True)).astype(np.float32),
     )
 
 
-def _even_axes(rows: Array, rotate: bool) -> Array:
-    """Return mixes of `rows`, as columns, that have a mean square of 1 and, if `rotate`, are orthogonal."""
+def _even_axes(rows: Array) -> Array:
+    """Return mixes of `rows`, as columns, that are orthogonal and have a mean square of 1."""
     sample = rows[:, :: rows.shape[1] // _SAMPLE + 1].astype(np.float64)
     moments = np.einsum("in,jn->ij", sample, sample) / sample.shape[1]
-    sizes, axes = np.linalg.eigh(moments) if rotate else (moments.diagonal(), np.eye(len(rows)))
+    sizes, axes = np.linalg.eigh(moments)
     # A mix that is nearly 0 for every candidate says nothing, and must not be blown up.
     return np.asarray(axes / np.sqrt(sizes + (1e-5 * sizes.max(initial=0) or 1)))
 

@@ -178,7 +178,7 @@ class Hybrid(Recommender):
         _ = self.data  # refuses a model that is not fitted
         assert self._learned is not None
         both = self._learned.weights.terms.reshape(2, -1)
-        return np.asarray(np.maximum(both / (both[0].max() or both.max()), _LEAST_WEIGHT))
+        return np.asarray(np.maximum(both / both[0].max(), _LEAST_WEIGHT))
 
     def _learn_weights(self, resources: Resources) -> LearnedWeights | None:
         """Fit the models without some held-out events, and then the weights that best rank those."""
