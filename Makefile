@@ -6,14 +6,17 @@ BIN := $(VENV)/bin
 INSTALL := PIP_CONSTRAINT=constraints.txt PIP_BUILD_CONSTRAINT=constraints.txt \
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test check lock
+.PHONY: demo test test-slow check lock
 .NOTPARALLEL:
 
 demo: $(VENV)/.runtime
 	$(BIN)/python examples/critics.py
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -n 2 -rfEs $(ARGS)
+	$(BIN)/python -m pytest -n 2 -rfEs -m "not slow" $(ARGS)
+
+test-slow: $(VENV)/.dev
+	$(BIN)/python -m pytest -n 2 -rfEs -m slow $(ARGS)
 
 check: $(VENV)/.dev
 	$(BIN)/ruff check

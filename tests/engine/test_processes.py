@@ -14,21 +14,58 @@ import nearkin
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 
-PATIENCE = 600  # seconds: only a hang takes so long
+PATIENCE = 180  # seconds: only a hang takes so long
 
-# One query needs the fewest kernels. Row 0 shares both of its columns with row 2, and one with row 1.
-QUERY = """
-import json, nearkin as nk
-from nearkin.engine import plan
+# Row 0 shares both of its columns with row 2, and one with row 1.
+PREAMBLE = """
+import json, os, pathlib, signal, sys, threading, nearkin as nk
+from nearkin.core.compiling import cache
 from nearkin.core.progress import listening
+from nearkin.engine import plan
 
-plan._PLAIN_STEPS = 0
+cache.PREBUILT, plan.MOST_PLAIN_ENTRIES = pathlib.Path("nowhere"), 0
+
+def matches(metric="dice"):
+    return [list(match) for match in nk.top_matches({0: {0, 1}, 1: {1, 2}, 2: {0, 1}}, 0, metric=metric)]
+"""
+QUERY = f"""{PREAMBLE}
 said = []
 with listening(lambda task, done: said.append(task)):
-    found = nk.top_matches({0: {0, 1}, 1: {1, 2}, 2: {0, 1}}, 0, metric="dice")
-print(json.dumps([found, any(task.startswith("Compiling") for task in said), nk.__file__]))
+    found = matches(os.environ.get("METRIC", "dice"))
+print(json.dumps([found, any(task.startswith("Compiling") for task in said), "numba" in sys.modules]))
 """
 MATCHES = [[2, 1.0, 2], [1, 0.5, 1]]
+
+# The smallest kernel will do for what concerns the files alone.
+SMALL = """
+import sys, numpy as np, pathlib
+from nearkin.core.compiling import cache
+from nearkin.core.matrix import Matrix
+
+cache.PREBUILT = pathlib.Path("nowhere")
+print(*Matrix.of_ones(np.arange(1001), np.arange(1000) % 2, 2).column_sizes, "numba" in sys.modules)
+"""
+COMPILED, LOADED = "500 500 True\n", "500 500 False\n"
+
+# Another thread stops halfway through compiling a metric, until `go_on` is set.
+WHILE_COMPILING = f"""{PREAMBLE}
+from numba.core import event
+
+halfway, go_on = threading.Event(), threading.Event()
+
+class Pause(event.Listener):
+    def on_start(self, _):
+        halfway.set()
+        go_on.wait()
+    def on_end(self, _):
+        pass
+
+event.register("numba:compile", Pause())
+signal.alarm({PATIENCE})
+other = threading.Thread(target=matches, args=["jaccard"])
+other.start()
+halfway.wait()
+"""
 
 FIT = """
 import os, signal, sys, threading
@@ -61,54 +98,117 @@ def finish(process):
     return out
 
 
-def kernels(cache):
-    return {path.name: path.stat().st_mtime_ns for path in cache.rglob("*.nbc")}
+def run(script, cache, **variables):
+    return finish(start(script, cache.parent, NUMBA_CACHE_DIR=str(cache), **variables))
+
+
+def files(cache):
+    return {path.name: path.stat().st_mtime_ns for path in cache.glob("nearkin/*")}
 
 
 @pytest.fixture(scope="module")
-def first_runs(tmp_path_factory):
-    """A cache that four processes found empty, and what each of them printed."""
-    cache = tmp_path_factory.mktemp("cache")
-    processes = [start(QUERY, cache, NUMBA_CACHE_DIR=str(cache)) for _ in range(4)]
-    return cache, [json.loads(finish(process)) for process in processes]
+def first_run(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("first") / "cache"
+    assert json.loads(run(QUERY, cache)) == [MATCHES, True, True]
+    return cache
 
 
-def test_four_processes_on_an_empty_cache(first_runs):
-    assert [found for found, _, _ in first_runs[1]] == [MATCHES] * 4
+@pytest.fixture
+def warm(first_run, tmp_path):
+    """A cache that holds what one query needs."""
+    return shutil.copytree(first_run, tmp_path / "cache")
 
 
-def test_a_first_run_says_that_it_compiles_and_a_later_one_compiles_nothing(first_runs):
-    cache, runs = first_runs
-    assert any(has_said for _, has_said, _ in runs)
-    before = kernels(cache)
-    assert json.loads(finish(start(QUERY, cache, NUMBA_CACHE_DIR=str(cache))))[:2] == [MATCHES, False]
-    assert kernels(cache) == before
+def test_a_later_run_compiles_nothing_and_does_not_import_numba(warm):
+    before = files(warm)
+    assert json.loads(run(QUERY, warm)) == [MATCHES, False, False]
+    assert files(warm) == before
 
 
-def test_only_what_is_used_is_compiled(first_runs):
-    names = list(kernels(first_runs[0]))
-    assert 1 <= len(names) <= 2
-    assert not any(name.startswith("panel") for name in names)
+def test_another_metric_compiles_only_the_loop_that_holds_its_code(warm):
+    before = files(warm)
+    run(QUERY, warm, METRIC="jaccard")
+    assert [name.partition("-")[0] for name in files(warm).keys() - before] == ["score_slots"]
 
 
-def test_a_cache_cut_short_is_compiled_again(first_runs, tmp_path):
-    cache = shutil.copytree(first_runs[0], tmp_path / "cache")
-    for path in cache.rglob("*.nbc"):
-        path.write_bytes(path.read_bytes()[:100])
-    assert json.loads(finish(start(QUERY, cache, NUMBA_CACHE_DIR=str(cache))))[0] == MATCHES
+@pytest.mark.slow
+def test_four_processes_on_an_empty_cache(tmp_path):
+    processes = [start(SMALL, tmp_path, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(4)]
+    assert {finish(process) for process in processes} <= {COMPILED, LOADED}
+    assert run(SMALL, tmp_path) == LOADED
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda code: code[:100], lambda code: code[:200] + bytes(512) + code[712:]],
+    ids=["cut", "zeros"],
+)
+def test_a_damaged_file_is_compiled_again(damage, tmp_path):
+    run(SMALL, tmp_path)
+    (path,) = tmp_path.glob("nearkin/*")
+    path.write_bytes(damage(path.read_bytes()))
+    assert [run(SMALL, tmp_path) for _ in range(2)] == [COMPILED, LOADED]
+
+
+def test_each_cpu_has_files_of_its_own(tmp_path):
+    assert run(SMALL, tmp_path) == run(SMALL, tmp_path, NUMBA_CPU_NAME="generic") == COMPILED
+    assert run(SMALL, tmp_path) == run(SMALL, tmp_path, NUMBA_CPU_NAME="generic") == LOADED
+    assert len(files(tmp_path)) == 2
+
+
+@pytest.mark.slow
+def test_an_edit_compiles_only_what_it_changes(warm, tmp_path):
+    package = tmp_path / "site" / "nearkin"
+    shutil.copytree(Path(nearkin.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    for path in [*package.glob("engine/**/*.py"), *package.glob("metrics/*.py")]:
+        path.write_text(f"# A comment.\n{path.read_text()}")
+    selection, before = package / "engine/kernels/selection.py", files(warm)
+    selection.write_text(selection.read_text().replace("_GROUP = 256, 32", "_GROUP = 256, 16"))
+    assert json.loads(run(QUERY, warm, PYTHONPATH=str(package.parent)))[0] == MATCHES
+    assert [name.partition("-")[0] for name in files(warm).keys() - before] == ["sort"]
 
 
 def test_no_folder_for_the_cache(tmp_path):
     """Permissions do not stop root, but nobody can make a folder where a file is."""
-    package = tmp_path / "site" / "nearkin"
-    shutil.copytree(Path(nearkin.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    for module in package.rglob("__init__.py"):
-        (module.parent / "__pycache__").touch()
     (blocked := tmp_path / "file").touch()
-    folders = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
-    printed = finish(start(QUERY, tmp_path, PYTHONPATH=str(package.parent), **folders))
-    assert json.loads(printed) == [MATCHES, True, str(package / "__init__.py")]
-    assert not kernels(tmp_path)
+    folders = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(blocked))
+    assert finish(start(SMALL, tmp_path, NUMBA_CACHE_DIR="", **folders)) == COMPILED
+
+
+def test_with_numba_disabled_stored_code_runs_and_other_work_is_refused(warm):
+    assert json.loads(run(QUERY, warm, NUMBA_DISABLE_JIT="1"))[0] == MATCHES
+    with pytest.raises(AssertionError, match=r"NearkinError: .* Unset NUMBA_DISABLE_JIT"):
+        run(QUERY, warm, NUMBA_DISABLE_JIT="1", METRIC="jaccard")
+
+
+def test_a_tiny_table_is_not_worth_compiling_for(tmp_path):
+    script = QUERY.replace(
+        ', plan.MOST_PLAIN_ENTRIES = pathlib.Path("nowhere"), 0', ' = pathlib.Path("nowhere")'
+    )
+    assert json.loads(run(script, tmp_path)) == [MATCHES, False, False]
+
+
+@pytest.mark.slow
+def test_code_that_allocates_is_stored_too(warm):
+    script = QUERY.replace(
+        'os.environ.get("METRIC", "dice")', "nk.Metric.from_function(lambda x, y: len(x + y) / 2)"
+    )
+    assert [json.loads(run(script, warm))[:2] for _ in range(2)] == [[MATCHES, True], [MATCHES, False]]
+
+
+def test_compiling_does_not_hold_up_a_thread_that_needs_other_code(warm):
+    assert json.loads(run(f"{WHILE_COMPILING}\nprint(matches())\ngo_on.set()", warm)) == MATCHES
+
+
+def test_a_fork_while_another_thread_compiles(warm):
+    script = f"""{WHILE_COMPILING}
+os.register_at_fork(before=go_on.set)
+if (child := os.fork()) == 0:
+    signal.alarm({PATIENCE})
+    os._exit(matches("cooccurrence") != [[2, 2, 2], [1, 1, 1]])
+assert os.waitpid(child, 0)[1] == 0
+"""
+    run(script, warm)
 
 
 def test_two_threads_at_once_and_then_a_fork(tmp_path):
@@ -129,7 +229,8 @@ def test_ctrl_c_stops_a_fit_between_blocks_and_leaves_the_old_file(tmp_path):
     """The fit waits for the signal after its first block, so no timing is involved."""
     script = """
 import signal, sys
-from nearkin.cli import app, console
+from nearkin.cli import app
+from nearkin.core import progress
 from nearkin.engine.plan import forced
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
@@ -140,7 +241,7 @@ def hold(self, task, done):
         if len(shares) == 2:
             print("working", flush=True)
             sys.stdin.readline()
-console._Progress.__call__ = hold
+progress.Bar.__call__ = hold
 with forced("scatter", block_rows=1):
     status = app.main("fit r.csv -o model --metric cosine --threads 1".split())
 print(status, len(shares), shares[-1] < 0.5)

@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import sys
+import types
 import warnings
 
 import numpy as np
@@ -179,3 +180,48 @@ def test_a_step_that_returns_the_wrong_shape_is_named(traversal, step):
         pytest.raises(nk.InputError, match="step"),
     ):
         nk.neighbors(STARS, 1, nk.Metric((0.0,), step, closeness))
+
+
+def test_prepare_sees_a_dict_as_it_is_now():
+    settings = {"factor": 1.0}
+    mine = nk.Metric(
+        (0.0,),
+        nk.metrics.add_product,
+        lambda state, pair, params: state[0],
+        prepare=lambda rows, params: (rows.values * settings["factor"], rows.sizes),
+    )
+    rows = nk.Ratings({"p": {"a": 1}, "q": {"a": 3}})
+    assert nk.top_matches(rows, "p", metric=mine)[0].score == 3
+    settings["factor"] = 2.0
+    assert nk.top_matches(rows, "p", metric=mine)[0].score == 12
+
+
+WEIGHTS = np.array([1.0, 2.0, 3.0])
+
+
+@pytest.mark.parametrize("traversal", ["scatter", "panel"])
+def test_an_index_out_of_range_raises_as_it_does_in_python(traversal):
+    mine = nk.Metric((0.0,), lambda state, x, y, params: (state[0] + WEIGHTS[int(y)],), closeness)
+    with forced(traversal):
+        assert nk.neighbors(np.array([[1.0], [2.0]]), 1, mine)[0][0].score == 0.25
+        with pytest.raises(IndexError):
+            nk.neighbors(np.array([[1.0], [4e8]]), 1, mine)
+
+
+def test_a_step_may_print(capsys):
+    def step(state, x, y, params):
+        print(x, y)
+        return (x + y,)
+
+    assert compiled_score(nk.Metric((0.0,), step, lambda state, pair, params: state[0])) == 5
+    assert "1.0 4.0" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", nk.metrics.NAMES)
+def test_a_named_metric_reads_only_the_fields_that_it_declares(name):
+    metric = nk.metrics.get(name)
+    known = dict(zip(nk.metrics.Pair._fields, (3.0, 5.0, 7.0, 4.0, 6.0, 20.0), strict=True))
+    pair = types.SimpleNamespace(**{field: known[field] for field in ("overlap", *metric.reads)})
+    state = (1.0,) * len(metric.start)
+    assert math.isfinite(metric.finish(state, pair, metric.params))
+    assert metric.admits is None or metric.admits(pair)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import sparse, stats
 
 import nearkin as nk
 from nearkin.engine.plan import forced
@@ -127,3 +127,9 @@ def test_no_score_is_nan_or_infinite(name):
     except nk.InputError:
         return  # a refusal is an answer too
     assert np.isfinite(scores).all()
+
+
+@pytest.mark.parametrize("count", [256, 257, 700])
+def test_spearman_of_long_rows_with_ties(count):
+    x, y = np.random.default_rng(count).integers(0, 90, (2, count))
+    assert score(x, x + y, "spearman") == pytest.approx(stats.spearmanr(x, x + y).statistic, rel=1e-9)

@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 import nearkin as nk
-from nearkin.core import memory
+from nearkin.core import cgroups, memory
 from nearkin.core.matrix import Matrix
 from nearkin.core.progress import listening
 from nearkin.search.space import rows_from
@@ -39,8 +39,8 @@ def test_a_bad_size_is_named(given):
 )
 def test_a_container_limit_lowers_the_default(line, limit, tmp_path, monkeypatch):
     (tmp_path / "own").write_text(f"7:pids:/other\n{line}\n")
-    monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
-    monkeypatch.setattr(memory, "_CGROUP_ROOT", tmp_path)
+    monkeypatch.setattr(cgroups, "OWN_GROUPS", tmp_path / "own")
+    monkeypatch.setattr(cgroups, "ROOT", tmp_path)
     (tmp_path / limit).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / limit).write_text("max\n")
     assert memory._free() > 10**6

@@ -30,7 +30,8 @@ def check_structure(indptr: Array, indices: Array, values: Array, n_columns: int
 class Matrix:
     """Row r holds `values[indptr[r]:indptr[r + 1]]`, in the columns that `indices` gives, ascending.
 
-    `indptr` is int64 and `indices` int32. `values` is float32 if it came so, else float64.
+    `indptr` is int64 and `indices` int32. `values` is float32 if it came so, else float64. A matrix that
+    only holds lists, for `ragged` or for a kernel that says so, may have its columns in any order.
     """
 
     KERNEL_FIELDS: ClassVar = ("indptr", "indices", "values")
@@ -67,10 +68,12 @@ class Matrix:
 
     @property
     def n_rows(self) -> int:
+        """How many rows there are."""
         return len(self.indptr) - 1
 
     @property
     def n_entries(self) -> int:
+        """How many entries there are."""
         return len(self.indices)
 
     @cached_property
@@ -138,20 +141,29 @@ class Matrix:
         return self.per_entry(np.arange(self.n_rows, dtype=np.int32))
 
     def row_sums(self, per_entry: Array) -> Array:
+        """The sum of each row's numbers, in float64."""
         return reduce_runs(np.add, per_entry, self.indptr)
 
     def column_sums(self, per_entry: Array) -> Array:
+        """The sum of each column's numbers, in float64."""
         return np.bincount(self.indices, per_entry, self.n_columns).astype(np.float64, copy=False)
 
     def with_values(self, values: Array) -> "Matrix":
+        """The same entries with other values."""
         return self if values is self.values else Matrix(self.indptr, self.indices, values, self.n_columns)
 
     def between(self, start: int, stop: int) -> "Matrix":
         """The rows from `start` up to `stop`, without a copy of their entries."""
         span = slice(self.indptr.item(start), self.indptr.item(stop))
-        return Matrix(
-            self.indptr[start : stop + 1] - span.start, self.indices[span], self.values[span], self.n_columns
+        indptr = self.indptr[start : stop + 1] - span.start
+        indptr.setflags(write=False)
+        part = object.__new__(
+            Matrix
+        )  # the arrays are already right, and a query for one row would feel __init__
+        vars(part).update(
+            indptr=indptr, indices=self.indices[span], values=self.values[span], n_columns=self.n_columns
         )
+        return part
 
     def take(self, rows: Array) -> "Matrix":
         """The given rows, in the given order."""

@@ -3,10 +3,10 @@
 import numbers
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
-from pathlib import Path, PurePosixPath
 
+from nearkin.core import cgroups
 from nearkin.core.errors import InputError, NoRoomError, Option
 
 Memory = int | float | str | None
@@ -14,7 +14,6 @@ Memory = int | float | str | None
 
 _ALWAYS_FITS = 2**28
 _DEFAULT_SHARE = 0.75
-_OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _SIZE = re.compile(r"\s*(\d{1,15}\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 _cap: ContextVar[int | None] = ContextVar("cap", default=None)
 
@@ -81,23 +80,8 @@ def _free() -> int:
     import psutil
 
     free = int(psutil.virtual_memory().available)
-    for path in _limit_files():
-        with suppress(OSError, ValueError):  # there is no such file, or it says "max"
-            limit, used = int(path.read_text()), psutil.Process().memory_info()
+    for name in ("memory.max", "memory.limit_in_bytes"):
+        for (limit,) in cgroups.limits("memory", name):
+            used = psutil.Process().memory_info()
             free = min(free, max(0, limit - used.rss + used.shared))  # mapped files can be paged out
     return free
-
-
-def _limit_files() -> Iterator[Path]:
-    """The files that may limit this process's memory: those of its control group and of each one above."""
-    lines = []
-    with suppress(OSError):  # only Linux has control groups
-        lines = _OWN_CGROUPS.read_text(errors="surrogateescape").splitlines()
-    for line in lines:
-        _, controllers, group = line.split(":", 2)
-        nested = PurePosixPath(group.lstrip("/"))
-        for folder in (nested, *nested.parents):
-            if not controllers:  # version 2
-                yield _CGROUP_ROOT / folder / "memory.max"
-            elif "memory" in controllers.split(","):
-                yield _CGROUP_ROOT / "memory" / folder / "memory.limit_in_bytes"

@@ -4,7 +4,7 @@ Each has `indptr`, and arrays with a cell for each entry. List i is at `indptr[i
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -20,13 +20,6 @@ class Ragged(Protocol):
 
 
 R = TypeVar("R", bound=Ragged)
-
-
-class Positions(NamedTuple):
-    """Lists of int32 positions, in any order."""
-
-    indptr: Array
-    positions: Array
 
 
 def sizes(lists: Ragged) -> Array:

@@ -3,8 +3,10 @@
 import _thread
 import os
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import TypeVar
 
+from nearkin.core import cgroups
 from nearkin.core.errors import check_count
 from nearkin.core.progress import report
 
@@ -13,10 +15,18 @@ R = TypeVar("R")
 
 
 def thread_count(threads: int | None) -> int:
-    """`threads`, or the number of cores that this process may use."""
+    """`threads`, or the number of cores that this process may use, within its container's quota."""
     if threads is not None:
         return check_count("threads", threads)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min((cores, *_quotas()))
+
+
+@cache
+def _quotas() -> tuple[int, ...]:
+    """How many cores' worth of time each container around this process allows, rounded up."""
+    files = ("cpu.max",), ("cpu.cfs_quota_us", "cpu.cfs_period_us")
+    return tuple(-(-quota // period) for names in files for quota, period in cgroups.limits("cpu", *names))
 
 
 def share_out(

@@ -7,13 +7,13 @@ the same bits:
   for large rows. Among all pairs of one table it meets each pair once, and offers the score to both.
 - `scatter` walks the postings of one query's columns. It pays for small rows, and costs no more
   than those postings.
-- `plain` is scatter in Python, for work too small to be worth compiling and for functions that
-  cannot be compiled.
+- `plain` is scatter in Python, for functions that cannot be compiled, and for tiny tables under a
+  metric that is not compiled yet.
 
 `plan` sorts rows by size and splits them: the head goes through the panel and the tail is
-scattered. `selection` keeps the best k for both, by the integer keys of `metrics.scores`.
-`compiler` builds each kernel around the metric's own `step` and `finish`. Kernels are serial and
-release the GIL; `threads` feeds them short blocks, which gives progress, Ctrl-C and safety under fork.
+scattered. `selection` keeps the top k for both, by the integer keys of `metrics.scores`. `fold` puts
+the metric's own `step` and `finish` into the kernels. Kernels are serial and release the GIL;
+`core.threads` feeds them short blocks, which gives progress, Ctrl-C and safety under fork.
 """
 
 from nearkin.engine.parts import Index, PreparedRows, TopK

@@ -154,10 +154,6 @@ def _functions(metric: Metric) -> tuple[Any, ...]:
     return metric.step, metric.finish, metric.admits or _always, metric.on_shared or _nothing
 
 
-def may_read(metric: Metric, field: str) -> bool:
-    return field in metric.reads
-
-
 def _always(pair: Pair) -> bool:
     return True
 

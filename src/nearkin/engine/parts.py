@@ -11,18 +11,6 @@ from nearkin.core.errors import InputError
 from nearkin.core.matrix import Matrix
 
 
-class Sparse(NamedTuple):
-    """A matrix as kernels take it. Offsets and indices are unsigned, which spares wrap-around checks."""
-
-    indptr: Array
-    indices: Array
-    values: Array
-
-
-def sparse_of(matrix: Matrix) -> Sparse:
-    return Sparse(matrix.indptr.view(np.uint64), matrix.indices.view(np.uint32), matrix.values)
-
-
 class RowStats(NamedTuple):
     """Each row's size and statistic, as float64."""
 

@@ -7,13 +7,11 @@ forced at several places. A poor estimate only costs time: every plan gives the 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from nearkin.core.arrays import Array, offsets_of
-from nearkin.core.compiling.kernel import kernel
 from nearkin.core.errors import check_choice
 from nearkin.engine.fold import Fold
 from nearkin.engine.kernels.panel_fold import LANES
@@ -68,13 +66,6 @@ def prefers_plain(n_entries: int, is_cached: Callable[[], bool]) -> bool:
     if (traversal := _forced.get().traversal) is not None:
         return traversal == "plain"
     return n_entries <= MOST_PLAIN_ENTRIES and not is_cached()
-
-
-def run_loop(function: Callable[..., None], steps: int, *arguments: Any) -> None:
-    _kernel_of(function)(*arguments)
-
-
-_kernel_of = cache(kernel)
 
 
 def direct_from(n_candidates: int) -> int:
@@ -185,7 +176,3 @@ def blocks(costs_before: Array, begin: int, end: int, target: float) -> list[tup
         marks = np.linspace(costs_before[begin], costs_before[end], round(cost / target) + 1)[1:-1]
         cuts = [cut for cut in np.unique(costs_before.searchsorted(marks)).tolist() if begin < cut < end]
     return list(zip([begin, *cuts], [*cuts, end], strict=True))
-
-
-def stays_in_python(steps: int) -> bool:
-    return False

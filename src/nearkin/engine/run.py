@@ -9,7 +9,6 @@ from nearkin.core.arrays import Array, offsets_of
 from nearkin.core.compiling.kernel import CannotCompileError
 from nearkin.core.errors import warn
 from nearkin.core.matrix import Matrix
-from nearkin.core.ragged import Positions
 from nearkin.core.resources import Resources
 from nearkin.core.threads import thread_count
 from nearkin.engine import plan
@@ -24,16 +23,16 @@ from nearkin.metrics.metric import Metric
 
 _SLOW_STEPS = 200_000
 _FEWEST_FOR_A_PANEL = 8
+_UNLIMITED = Resources()
 
 
 def top_k_among(
-    queries: PreparedRows, index: Index, metric: Metric, k: int, resources: Resources | int | None = None
+    queries: PreparedRows, index: Index, metric: Metric, k: int, resources: Resources = _UNLIMITED
 ) -> TopK:
     """Each row's top `k` other rows. `queries` are the rows of `index`, prepared as queries.
 
     Panels are used only where they fit in `resources.memory`.
     """
-    resources = resources if isinstance(resources, Resources) else Resources(resources)
     n, fold = index.n_rows, _fold(metric, queries, index)
     skip = np.arange(n + 1), np.arange(n, dtype=np.int32)
     search = Search(queries, index, fold, max(1, min(k, n - 1)), skip, queries.matrix.n_columns, resources)
@@ -47,19 +46,15 @@ def top_k_for(
     k: int,
     *,
     selves: Array | None = None,
-    skip: Matrix | Positions | None = None,
+    skip: Matrix | None = None,
     n_columns: int | None = None,
-    threads: int | None = None,
-    resources: Resources | None = None,
+    resources: Resources = _UNLIMITED,
 ) -> TopK:
     """Each query's top `k` candidates.
 
     Query q never matches candidate `selves[q]` (-1 for none), or else those in row q of `skip`.
     `n_columns` is what `pair.columns` says, where the queries had columns that the candidates lack.
     """
-    resources = resources or Resources(threads)
-    if isinstance(skip, Positions):
-        skip = Matrix.of_ones(*skip, index.n_rows)
     if skip is None:
         selves = np.full(queries.matrix.n_rows, -1) if selves is None else selves
         skipped = offsets_of(selves >= 0), selves[selves >= 0].astype(np.int32)

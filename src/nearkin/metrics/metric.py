@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from nearkin.core.arrays import Array
 from nearkin.core.errors import InputError, check_choice, check_count, check_number
+from nearkin.core.ids import Id
 from nearkin.metrics.rows import Prepared, Rows
 
 State = tuple[float, ...]
@@ -33,6 +34,8 @@ SIZES = ("x_size", "y_size")
 Step = Callable[[State, float, float, Params], State]
 Finish = Callable[[State, Pair, Params], float]
 Prepare = Callable[[Rows, Params], Prepared]
+OfShared = Callable[[Array, Array], float]
+OfRows = Callable[[Mapping[Id, float], Mapping[Id, float]], float | None]
 
 
 def add_product(state: State, x: float, y: float, params: Params) -> State:
@@ -52,50 +55,85 @@ def first(state: State, pair: Pair, params: Params) -> float:
 
 @dataclass(frozen=True, repr=False)
 class Metric:
-    """A similarity: begin with `start`, `step` through the shared columns in order, then `finish`.
+    """A similarity as a fold: begin with `start`, `step` through the shared columns in order, then `finish`.
 
-    `step(state, x, y, params)` returns the next state, a tuple of floats as long as `start`.
-    `finish(state, pair, params)` returns the score, or NaN where it is undefined. Both are plain
-    Python, and are compiled into the engine when the data is large enough to gain from it.
+    `step` and `finish` are plain Python, and are compiled into the engine.
+
+    Parameters
+    ----------
+    start : tuple of float
+        The state before the first shared column.
+    step : function of (state, x, y, params)
+        Returns the next state. x is the query's value in one shared column, and y the candidate's.
+    finish : function of (state, pair, params)
+        Returns the score, or NaN where it is undefined. `pair` is a `Pair`.
+    params : tuple of float
+        Numbers for `step`, `finish` and `prepare`. They can change without another compilation.
+    prepare : function of (rows, params), optional
+        Maps `Rows` to the values that `step` sees and one statistic for each row. By default the values
+        stay as they are, and the statistic is the row's norm.
+    symmetric : bool
+        A promise that swapping the rows never changes the score. It can halve the work.
+    bounds : (float, float)
+        Scores are clamped to this range.
+    admits : function of (pair), optional
+        Says whether a pair may be a match at all, whatever its score.
+    on_sets : bool
+        Only which columns a row has matters, so a plain sequence is read as a set of members.
+    needs_table : bool
+        It reads whole columns, or their number, so two rows alone have no score.
+    min_overlap : int
+        A match needs at least this many shared columns.
+    shrink : float
+        The score is multiplied by n / (n + shrink), where n is the overlap.
+    min_score : float
+        A match needs at least this score, after shrinking.
+    on_shared : function of (x, y), optional
+        Set by `from_function`. Its result takes the place of the folded state.
+    on_rows : function of (a, b), optional
+        Set by `from_rows`. Its result takes the place of the folded state.
+    name : str, optional
+        The catalogue's spelling, such as "minkowski:p=3.0". None for a user's own metric.
+    reads : tuple of str
+        The fields of `pair`, beside `overlap`, that `finish` and `admits` may read. By default, all.
+    from_sums : bool
+        A promise that the score stays the same if the last five numbers of the state are Σx, Σy, Σx², Σy²
+        and Σxy, where those are exact, and that `finish` reads no others.
+    geometry : {"dot", "cosine", "distance"}, optional
+        A promise about the score of the prepared values, which lets bounds choose candidates. "dot": it
+        is Σxy. "cosine": it is Σxy / (‖x‖ ‖y‖), and the rows' statistics are those norms. "distance": the
+        state is (Σ(x - y)²,), and `finish` never rises with it, reads only the overlap, and takes arrays.
+
+    Examples
+    --------
+    >>> widest_gap = nk.Metric(
+    ...     start=(0.0,),
+    ...     step=lambda state, x, y, params: (max(state[0], abs(x - y)),),
+    ...     finish=lambda state, pair, params: 1 / (1 + state[0]),
+    ... )
+    >>> nk.similarity([1, 5], [2, 2], widest_gap)
+    0.25
     """
 
     start: State
     step: Step
     finish: Finish
     params: Params = ()
-    """Numbers for `step` and `finish`. They can change without another compilation."""
     prepare: Prepare | None = None
-    """Maps `Rows` to the values that `step` sees and one statistic for each row."""
     symmetric: bool = False
-    """A promise that swapping the rows never changes the score. It can halve the work."""
     bounds: tuple[float, float] = (-math.inf, math.inf)
-    """Scores are clamped to this range."""
     admits: Callable[[Pair], bool] | None = None
-    """Says whether a pair may be a match at all, whatever its score."""
     on_sets: bool = False
-    """Only which columns a row has matters, so a plain sequence is read as a set of members."""
     needs_table: bool = False
-    """It reads whole columns, or their number, so two rows alone have no score."""
     min_overlap: int = 1
     shrink: float = 0.0
     min_score: float = -math.inf
-    on_shared: Callable[[Array, Array], float] | None = None
-    """Set by `from_function`. Its result takes the place of the folded state."""
-    on_rows: Callable[[Mapping[Any, float], Mapping[Any, float]], float | None] | None = None
-    """Set for a plain `metric=f`. Its result takes the place of the folded state."""
+    on_shared: OfShared | None = None
+    on_rows: OfRows | None = None
     name: str | None = field(default=None, compare=False)
-    """The catalogue's spelling, such as "minkowski:p=3.0"; None for a user's own metric."""
     reads: tuple[str, ...] = Pair._fields
-    """The fields of `pair`, beside `overlap`, that `finish` and `admits` may read."""
     from_sums: bool = False
-    """A promise that the last five numbers of the state may be Σx, Σy, Σx², Σy² and Σxy, where those are
-    exact, with the same score. `finish` must not read the rest."""
     geometry: Literal["dot", "cosine", "distance"] | None = None
-    """A promise about the score of the prepared values, which lets bounds choose candidates.
-
-    "dot": it is Σxy. "cosine": it is Σxy / (‖x‖ ‖y‖), and the rows' statistics are those norms. "distance":
-    the state is (Σ(x - y)²,), and `finish` never rises with it, reads only the overlap, and takes arrays too.
-    """
 
     def __post_init__(self) -> None:
         for name in ("start", "params"):
@@ -116,23 +154,57 @@ class Metric:
         _check_takes("finish", self.finish, "state", "pair", "params")
 
     @classmethod
-    def from_function(cls, function: Callable[[Array, Array], float], symmetric: bool = False) -> "Metric":
-        """A metric from `function(x, y)`, which gets the shared ratings as two float64 arrays."""
+    def from_function(cls, function: OfShared, symmetric: bool = False) -> "Metric":
+        """Make a metric from a function of the shared ratings. It is compiled, but scores one pair at a time.
+
+        Parameters
+        ----------
+        function : function of (x, y)
+            Gets the query's and the candidate's values in their shared columns, as two float64 arrays.
+        symmetric : bool
+            A promise that swapping the rows never changes the score.
+
+        Returns
+        -------
+        Metric
+        """
         _check_takes("function", function, "x", "y")
         return cls((0.0,), keep, first, symmetric=symmetric, on_shared=function, reads=())
 
     @classmethod
-    def from_rows(
-        cls, function: Callable[[Mapping[Any, float], Mapping[Any, float]], float | None]
-    ) -> "Metric":
-        """A metric from `function(a, b)`, which gets two whole rows as mappings. It is never compiled."""
+    def from_rows(cls, function: OfRows) -> "Metric":
+        """Make a metric from a function of two whole rows. It is never compiled.
+
+        Parameters
+        ----------
+        function : function of (a, b)
+            Gets the query and the candidate as mappings from column ids to values.
+
+        Returns
+        -------
+        Metric
+        """
         _check_takes("function", function, "a", "b")
         return cls((0.0,), keep, first, on_rows=function, reads=())
 
     def limited(
         self, min_overlap: int | None = None, shrink: float | None = None, min_score: float | None = None
     ) -> "Metric":
-        """This metric with its score times n / (n + `shrink`), and no match below either minimum."""
+        """Make a copy of this metric with other limits on a match. None keeps a limit as it is.
+
+        Parameters
+        ----------
+        min_overlap : int, optional
+            A match needs at least this many shared columns.
+        shrink : float, optional
+            The score is multiplied by n / (n + shrink), where n is the overlap.
+        min_score : float, optional
+            A match needs at least this score, after shrinking.
+
+        Returns
+        -------
+        Metric
+        """
         limits: dict[str, Any] = {}
         if min_overlap is not None:
             limits["min_overlap"] = max(1, check_count("min_overlap", min_overlap, 0))

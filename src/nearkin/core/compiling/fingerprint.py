@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -114,6 +114,8 @@ class _Walk:
                 yield from self.traits(tuple(vars(value).get(name) for name in names), names)
         elif isinstance(value, MethodType):
             yield from self.traits((value.__func__, value.__self__), names)
+        elif isinstance(value, BuiltinMethodType) and not isinstance(value.__self__, ModuleType | None):
+            yield from self.traits((value.__name__, value.__self__), names)
         elif isinstance(value, type):
             yield f"{value.__module__}.{value.__qualname__}{getattr(value, '_fields', '')}"
             if not (is_library(value.__module__) or is_ours(value)):

@@ -1,5 +1,6 @@
 """`kernel`: a Python function that runs as machine code."""
 
+import logging  # noqa: F401 (compiling needs its lock, which a fork must take after ours: see below)
 import os
 import sys
 import threading

@@ -1,3 +1,0 @@
-"""Moved."""
-
-from nearkin.core.compiling.kernel import kernel as kernel
