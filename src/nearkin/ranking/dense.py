@@ -1,6 +1,6 @@
 """`DenseScores`: a score for every user and item, worked out for one block of users at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -10,15 +10,15 @@ from nearkin.core import ragged
 from nearkin.core.arrays import Array, offsets_of
 from nearkin.core.errors import InputError
 from nearkin.core.matrix import Matrix
-from nearkin.core.threads import share_out, thread_count
+from nearkin.core.threads import map_in_threads
 from nearkin.engine import TopK
 from nearkin.ranking.queries import QueryBatch
 from nearkin.ranking.scoring import Scores, Votes
+from nearkin.ranking.top_totals import ROUNDING
 
 T = TypeVar("T")
 
 _GROUPS_PER_PLACE, _FEWEST_GROUPS = 8, 512
-_ROUNDING = 2.0**-38  # scores this close may tie once they are rounded
 
 
 @dataclass(eq=False)
@@ -72,23 +72,17 @@ class DenseScores(Scores):
     def _by_block(self, use: Callable[[Array, int, int], T], threads: int | None) -> list[T]:
         """Score each block of users, and return what `use` makes of the scores and the block's bounds."""
         n_users, n_items = self.queries.n_users, self.queries.history.n_columns
-        starts = range(0, max(n_users, 1), self.block_size)
-        results: dict[int, T] = {}
 
-        def work(mine: Iterator[int]) -> None:
-            for start in mine:
-                stop = min(start + self.block_size, n_users)
-                scores = np.asarray(self.score_block(self.queries.take(np.arange(start, stop))))
-                if scores.shape != (stop - start, n_items):
-                    raise InputError(
-                        f"The scores of {stop - start} users and {n_items} items have shape {scores.shape}."
-                    )
-                results[start] = use(
-                    scores if scores.dtype.char in "fd" else scores.astype(float), start, stop
+        def work(start: int) -> T:
+            stop = min(start + self.block_size, n_users)
+            scores = np.asarray(self.score_block(self.queries.take(np.arange(start, stop))))
+            if scores.shape != (stop - start, n_items):
+                raise InputError(
+                    f"The scores of {stop - start} users and {n_items} items have shape {scores.shape}."
                 )
+            return use(scores if scores.dtype.char in "fd" else scores.astype(np.float64), start, stop)
 
-        share_out(starts, work, thread_count(threads))
-        return [results[start] for start in starts]
+        return map_in_threads(work, range(0, max(n_users, 1), self.block_size), threads, "Recommending")
 
 
 def _thresholds(scores: Array, n: int) -> Array:
@@ -103,7 +97,7 @@ def _thresholds(scores: Array, n: int) -> Array:
     if (depth := n_items // n_groups) > 1:
         scores = np.fmax.reduce(scores[:, : depth * n_groups].reshape(n_rows, depth, n_groups), axis=1)
     nth = np.partition(np.fmax(scores, -np.inf), -n, axis=1)[:, -n]
-    return np.asarray(nth * np.where(nth > 0, 1 - _ROUNDING, 1 + _ROUNDING), scores.dtype)
+    return np.asarray(nth * np.where(nth > 0, 1 - ROUNDING, 1 + ROUNDING), scores.dtype)
 
 
 def sparse_rows(scores: Array, kept: Array) -> Matrix:

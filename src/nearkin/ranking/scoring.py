@@ -5,25 +5,21 @@ of users at a time. `shared.SharedScores` is one ranking for all. Each gives lis
 by score, rounded to 40 bits, and then by position, both descending.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearkin.core import ragged
-from nearkin.core.arrays import Array, frozen
-from nearkin.core.compiling.kernel import kernel
+from nearkin.core.arrays import Array
 from nearkin.core.ids import Ids
 from nearkin.core.matrix import Matrix
-from nearkin.core.resources import Resources
-from nearkin.engine import Index, PreparedRows, TopK, top_k_for
-from nearkin.engine.fold import TOTAL
-from nearkin.engine.parts import RowStats, row_stats_of
+from nearkin.engine import Index, TopK
+from nearkin.engine.parts import row_stats_of
+from nearkin.ranking.top_totals import top_totals, wanted_totals
 
 SECOND_VOTERS = 150
 """How many of a user's best candidates vote in a second hop."""
-
-_ONE_ZERO = frozen(np.zeros(1))
 
 
 class Reason(NamedTuple):
@@ -106,7 +102,7 @@ class Votes(Scores):
     @classmethod
     def of_rows(cls, scores: Matrix) -> "Votes":
         """Wrap a sparse matrix of finished scores, users by items: each user is their own only voter."""
-        count = scores.n_rows
+        count, scores = scores.n_rows, scores.with_values(scores.values + np.float64(0))  # -0.0 is no vote
         return cls(Matrix(np.arange(count + 1), np.arange(count), np.ones(count), count), votes_of(scores))
 
     @property
@@ -118,18 +114,12 @@ class Votes(Scores):
         return self
 
     def top(self, n: int, skip: Matrix, allowed: Array | None = None, threads: int | None = None) -> TopK:
-        index, n_users = self.index, self.evidence.n_rows
-        if allowed is not None:  # a total times NaN is no match
-            factors = frozen(np.where(allowed, self.factors, np.nan))
-            index = replace(index, row_stats=RowStats(index.row_stats.sizes, factors))
-        unused = _ONE_ZERO if n_users == 1 else frozen(np.zeros(n_users))
-        queries = PreparedRows(self.evidence, RowStats(unused, unused))
-        return top_k_for(queries, index, TOTAL, n, skip=skip, resources=Resources(threads))
+        return top_totals(self.evidence, self.index, n, skip, allowed, threads)
 
     def at(self, wanted: Matrix) -> Array:
-        totals, slots = np.full(wanted.n_entries, np.nan), np.full(self.index.n_rows, -1)
-        _add_wanted(self.evidence, self.index.postings, wanted, slots, totals)
-        return np.asarray(totals * self.factors[wanted.indices])
+        totals, found = np.full(self.index.n_rows, -0.0), np.empty(wanted.n_entries)
+        wanted_totals(self.evidence, self.index.postings, wanted.indptr, wanted.indices, totals, found)
+        return np.asarray(found * self.factors[wanted.indices])
 
     def reasons(self, item: int, name: str) -> list[Reason]:
         if self.voter_ids is None:
@@ -143,22 +133,6 @@ class Votes(Scores):
             Reason(id, amount, self.voter_kind)
             for id, amount in zip(ids, (amounts * self.factors[item]).tolist(), strict=True)
         ]
-
-
-@kernel
-def _add_wanted(evidence: Matrix, votes: Matrix, wanted: Matrix, slots: Array, totals: Array) -> None:
-    """Add up the votes for each user's wanted items, in the order in which the engine adds them."""
-    for user in range(len(evidence.indptr) - 1):
-        first = np.int64(wanted.indptr[user])
-        for place in range(first, np.int64(wanted.indptr[user + 1])):
-            slots[wanted.indices[place]] = place
-        for entry in range(evidence.indptr[user], evidence.indptr[user + 1]):
-            voter, weight = np.int64(evidence.indices[entry]), np.float64(evidence.values[entry])
-            for at in range(votes.indptr[voter], votes.indptr[voter + 1]):
-                slot = slots[votes.indices[at]]
-                if slot >= first:  # a lower slot is an earlier user's
-                    vote = weight * np.float64(votes.values[at])
-                    totals[slot] = totals[slot] + vote if totals[slot] == totals[slot] else vote
 
 
 def votes_of(by_voter: Matrix, factors: Array | None = None) -> Index:

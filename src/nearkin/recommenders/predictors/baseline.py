@@ -15,10 +15,10 @@ from nearkin.ranking.filters import both
 from nearkin.ranking.queries import QueryBatch
 from nearkin.ranking.scoring import Reason, Scores, matrix_of, with_rows
 from nearkin.ranking.shared import Ranking
+from nearkin.ranking.top_totals import ROUNDING
 from nearkin.recommenders.predictors.rating_predictor import Estimates, PredictedScores, RatingPredictor
 
 _MARGIN = 2
-_ROUNDING = 1e-11  # scores this close may tie once they are rounded
 
 
 def user_biases(biases: Biases, history: Matrix, damping: float = USER_DAMPING) -> Array:
@@ -105,7 +105,7 @@ class _BaselineScores(PredictedScores):
         best, values = scored.top(n, skip, None, self.threads), scored.index.postings
         cut = np.flatnonzero(values.sizes == reach)
         last, nth = values.values[values.indptr[cut + 1] - 1], best.scores[best.indptr[cut + 1] - 1]
-        if not len(tied := cut[last >= nth - _ROUNDING * np.abs(nth)]):
+        if not len(tied := cut[last >= nth - ROUNDING * np.abs(nth)]):
             return best
         further = replace(self, queries=self.queries.take(tied))._top(n, 4 * reach, skip.take(tied), allowed)
         return with_rows(best, tied, further)
