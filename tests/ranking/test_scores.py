@@ -7,7 +7,9 @@ from scipy import sparse
 import nearkin as nk
 from nearkin.core.matrix import Matrix
 from nearkin.ranking.queries import fitted_users
-from nearkin.recommenders import DenseScores, Ranking, SharedScores, Votes, votes_of
+from nearkin.ranking.scoring import Votes, votes_of
+from nearkin.ranking.shared import SharedScores
+from nearkin.recommenders import DenseScores, Ranking
 
 
 def matrix(array):

@@ -3,6 +3,7 @@
 import numpy as np
 
 import nearkin as nk
+from nearkin.recommenders import DenseScores
 
 GENRES = ["drama", "comedy", "horror", "western"]
 ITEM_INFO = {
@@ -26,6 +27,12 @@ def rows(seed=0, users=40, items=30, count=420):
     ]
 
 
+def timed_rows():
+    """`rows`, an hour apart. Items with high numbers come later, so there is a trend."""
+    ordered = sorted(enumerate(rows()), key=lambda pair: pair[0] + 12 * int(pair[1][1][1:]))
+    return [(*row, 1.7e9 + 3600 * at) for at, (_, row) in enumerate(ordered)]
+
+
 class Alphabetical(nk.Recommender):
     """A recommender of one's own."""
 
@@ -37,6 +44,17 @@ class Alphabetical(nk.Recommender):
 
     def score(self, user, history):
         return {item: self.bonus + place % (len(history) + 2) for item, place in self.places.items()}
+
+
+class MeanRating(nk.Recommender):
+    """A recommender of one's own that scores in batches."""
+
+    def train(self, resources):
+        matrix = self.ratings.matrix
+        self.means = matrix.column_sums(matrix.values) / matrix.column_sizes
+
+    def score_batch(self, queries, resources):
+        return DenseScores(queries, lambda block: np.outer(1 + block.history.sizes, self.means))
 
 
 MODELS = {
@@ -61,8 +79,22 @@ MODELS = {
     "baseline": lambda: nk.Baseline(),
     "slope-one": lambda: nk.SlopeOne(weighted=True),
     "own": lambda: Alphabetical(bonus=2.0),
+    "own in batches": lambda: MeanRating(),
 }
+TIMED_MODELS = {
+    "item-knn in time": lambda: nk.ItemKNN(recency=1, trend=1),
+    "user-knn in time": lambda: nk.UserKNN(k=8, recency=1, trend=1),
+    "graph-filter in time": lambda: nk.GraphFilter(recency=1, trend=1),
+    "trending": lambda: nk.Trending(),
+    "buy-again": lambda: nk.BuyAgain(k=8),
+    "next-item": lambda: nk.NextItem(k=8, second_hop=1, repeat=0.5),
+}
+MODELS |= TIMED_MODELS
+
+
+def rows_for(name):
+    return timed_rows() if name in TIMED_MODELS else rows()
 
 
 def fitted(name, ratings=None):
-    return MODELS[name]().fit(rows() if ratings is None else ratings, ITEM_INFO, USER_INFO)
+    return MODELS[name]().fit(rows_for(name) if ratings is None else ratings, ITEM_INFO, USER_INFO)

@@ -48,7 +48,7 @@ def test_a_new_process_needs_nothing_but_the_file(tmp_path):
 def test_own_code_is_passed_to_load(own, tmp_path):
     model = nk.ItemKNN(**own).fit(rows())
     model.save(tmp_path / "m.nearkin")
-    with pytest.raises(nk.InputError, match=rf"load\(path, {next(iter(own))}="):
+    with pytest.raises(nk.InputError, match=f"load it with {next(iter(own))}="):
         nk.load(tmp_path / "m.nearkin")
     assert nk.load(tmp_path / "m.nearkin", **own).recommend("u0") == model.recommend("u0")
 
@@ -88,3 +88,48 @@ def test_a_well_formed_file_with_wrong_content_is_refused(spoil, tmp_path):
     write_model(tmp_path / "bad.nearkin", tree)
     with pytest.raises(nk.InputError, match="damaged"):
         nk.load(tmp_path / "bad.nearkin")
+
+
+def twin(bonus):
+    class Twin(nk.Recommender):
+        def score(self, user, history):
+            return {"Just My Luck": bonus}
+
+    return Twin
+
+
+def test_of_two_classes_of_one_name_the_saved_one_is_loaded(tmp_path):
+    first, second = twin(1.0), twin(2.0)
+    first().fit(nk.datasets.critics()).save(path := tmp_path / "m.nearkin")
+    assert nk.load(path).recommend("Toby")[0].score == 1
+    tree = read_model(path)
+    tree["model"]["code"] = "edited since"
+    write_model(path, tree)
+    with pytest.raises(nk.InputError, match=r"load\(path, Twin="):
+        nk.load(path)
+    assert type(nk.load(path, Twin=second)) is second
+
+
+def test_a_class_that_was_edited_still_loads(tmp_path):
+    fitted("own").save(path := tmp_path / "m.nearkin")
+    tree = read_model(path)
+    tree["model"]["code"] = "edited since"
+    write_model(path, tree)
+    assert nk.load(path).recommend("u0") == fitted("own").recommend("u0")
+
+
+@pytest.mark.parametrize("unused", [{"metric": "pearson"}, {"metric": len}, {"k": 3}])
+def test_load_refuses_what_the_model_does_not_use(unused):
+    with pytest.raises(nk.InputError, match=f"uses no {next(iter(unused))}"):
+        nk.load(FORMAT_1, **unused)
+
+
+def test_an_old_file_does_not_read_availability_until_it_gets_a_new_table(tmp_path):
+    stock = {"Just My Luck": {"available": False}}
+    nk.Popular().fit(nk.datasets.critics(), stock).save(path := tmp_path / "m.nearkin")
+    assert len(nk.load(path).recommend("Toby")) == 2
+    tree = read_model(path)
+    del tree["lists"]
+    write_model(path, tree)
+    assert len(nk.load(path).updated(add=[("Ann", "Just My Luck", 3)]).recommend("Toby")) == 3
+    assert len(nk.load(path).with_info(stock).recommend("Toby")) == 2

@@ -33,7 +33,7 @@ COMMANDS = [
 ]
 """Each is a function in the module of the same name. `--help` lists them in this order."""
 
-_TAKE_SEVERAL = ("--liked", "--exclude")
+_TAKE_SEVERAL = ("--liked", "--recent", "--rank", "--exclude")
 _INTERRUPTED = 130
 _OBJECTS_PER_COLLECTION = 100_000
 

@@ -134,9 +134,9 @@ def saved_model(source: Source, tables: Info, likeness: Likeness) -> "Recommende
 
     if not is_model(source.path):
         return None
-    from nearkin.recommenders import load
+    from nearkin.recommenders.saving import load_offering
 
-    model: Recommender = load(source.path, **likeness.given)
+    model: Recommender = load_offering(source.path, likeness.given)
     if "threads" in likeness.given and "threads" in model.settings:
         vars(model)["threads"] = likeness.threads
     return (

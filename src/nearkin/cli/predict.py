@@ -6,13 +6,13 @@ from typing import Annotated
 from typer import Argument
 
 from nearkin.cli.choices import Fitting, Likeness
-from nearkin.cli.options import Info, Source
+from nearkin.cli.options import Info, SourceBesidePairs
 from nearkin.cli.output import Output
 from nearkin.core.errors import InputError
 
 
 def predict(
-    source: Source,
+    source: SourceBesidePairs,
     pairs: Annotated[Path, Argument(metavar="PAIRS", help="A file of users and items.")],
     fitting: Fitting,
     likeness: Likeness,
@@ -29,4 +29,4 @@ def predict(
         raise InputError(
             f"{model.name} ranks items and predicts no ratings. Use rating-knn, baseline or slope-one."
         )
-    output.write(model.predict_all(wanted), {"user": model.user_info, "item": model.item_info})
+    output.write(model.predict_all(wanted), {"user": model.user_info, "item": model.item_titles})

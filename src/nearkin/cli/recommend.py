@@ -1,19 +1,97 @@
 """`nearkin recommend`."""
 
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from nearkin.cli.choices import Count, Fitting, Likeness, Resources, only_one
+from nearkin.cli.choices import Fitting, Likeness, Resources, only_one
+from nearkin.cli.console import say
 from nearkin.cli.options import Info, Source
 from nearkin.cli.output import Output
-from nearkin.core.errors import InputError
+from nearkin.core import errors
+from nearkin.core.errors import InputError, UnknownIdError
 
 if TYPE_CHECKING:
-    from nearkin.recommenders import Reason, Recommender
+    import pyarrow as pa
+
+    from nearkin.core.ids import Ids
+    from nearkin.data.results import Results
+    from nearkin.recommenders import Reason, Recommendation, Recommender
 
 _REASONS_SHOWN = 3
+_as_condition = re.compile(r"([^<>=]+)(<=|>=|<|>|=)(.*)", re.DOTALL).fullmatch
+
+
+def _items(help: str) -> Any:
+    return Option(metavar="ITEM...", help=help)
+
+
+@dataclass(frozen=True)
+class Shaping:
+    """What a list may hold."""
+
+    n: Annotated[
+        int | None,
+        Option("-n", min=1, metavar="N", help="How long each list is: 10, or 100 for an audience."),
+    ] = None
+    seen: Annotated[
+        Literal["exclude", "allow", "only"] | None,
+        Option(help="What to do with a user's own items. Only buy-again allows them by default."),
+    ] = None
+    exclude: Annotated[list[str] | None, _items("Leave these items out; with --audience, these users.")] = (
+        None
+    )
+    only: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A table of the only items allowed, such as the stock."),
+    ] = None
+    only_pairs: Annotated[
+        Path | None, Option(metavar="FILE", help="A file of users and the only items allowed to each.")
+    ] = None
+    where: Annotated[
+        list[str] | None,
+        Option(
+            metavar="CONDITION", help="On the item table, such as genre=Drama or 'price<5'. Can be repeated."
+        ),
+    ] = None
+    cap: Annotated[
+        list[str] | None, Option(metavar="COLUMN=N", help="At most N items of one value of a column.")
+    ] = None
+    diversity: Annotated[
+        float, Option(min=0, max=1, metavar="X", help="From 0 to 1: how varied a list is.")
+    ] = 0.0
+    fill: Annotated[bool, Option(help="Top up short lists with popular items.")] = True
+
+    def options(self, source: Source) -> dict[str, Any]:
+        """The arguments of `recommend` that these stand for."""
+        from nearkin.data.ratings import Ratings
+
+        only = None if self.only is None else _items_in(self.only)
+        if self.only_pairs is not None:
+            _refuse("with --only-pairs", only=only)
+            only = Ratings(source.read_pairs(self.only_pairs, beside_ratings=True), duplicates="latest")
+        cap = {
+            name: int(most) if most.isdecimal() else most for name, most in _settings("cap", self.cap).items()
+        }
+        filters = {"exclude": self.exclude, "only": only, "where": _conditions(self.where), "cap": cap}
+        return {
+            "n": self.n or 10,
+            "seen": self.seen,
+            "diversity": self.diversity,
+            "fill": self.fill,
+            **filters,
+        }
+
+    def refuse_all_but(self, allowed: tuple[str, ...], situation: str) -> None:
+        """Refuse the options that would have no effect."""
+        for name, value in vars(self).items():
+            if name not in allowed and value not in (getattr(Shaping, name), []):
+                raise InputError(errors.Option(name, value is not False), f" has no effect {situation}.")
 
 
 def recommend(
@@ -23,100 +101,209 @@ def recommend(
     tables: Info,
     resources: Resources,
     output: Output,
+    shaping: Shaping,
     user: Annotated[str | None, Option(metavar="ID", help="Recommend to this user.")] = None,
-    liked: Annotated[
-        list[str] | None, Option(metavar="ITEM...", help="Recommend to someone who liked these items.")
+    liked: Annotated[list[str] | None, _items("Recommend to someone who liked these, oldest first.")] = None,
+    history: Annotated[
+        Path | None, Option(metavar="FILE", help="Recommend to the one person whose ratings these are.")
     ] = None,
     all_users: Annotated[bool, Option("--all-users", help="Recommend to every user.")] = False,
-    n: Count = 10,
-    explain: Annotated[bool, Option("--explain", help="Say what is behind each score.")] = False,
-    exclude: Annotated[list[str] | None, Option(metavar="ITEM...", help="Leave these items out.")] = None,
-    only: Annotated[
-        Path | None, Option(metavar="FILE", help="A table of the only items allowed, such as the stock.")
+    audience: Annotated[
+        str | None, Option(metavar="ITEM", help="List the users to tell about this item.")
     ] = None,
-    where: Annotated[
+    recent: Annotated[
+        list[str] | None, _items("Items that follow the history, such as this visit's.")
+    ] = None,
+    profile: Annotated[
         list[str] | None,
-        Option(metavar="COLUMN=VALUE", help="Only items with this value in the item table. Can be repeated."),
+        Option(metavar="COLUMN=VALUE", help="Describe a new user, for demographic-knn. Can be repeated."),
     ] = None,
-    cap: Annotated[
-        list[str] | None, Option(metavar="COLUMN=N", help="At most N items of one value of a column.")
-    ] = None,
-    diversity: Annotated[
-        float, Option(min=0, max=1, metavar="X", help="From 0 to 1: how varied a list is.")
-    ] = 0.0,
-    fill: Annotated[bool, Option(help="Top up short lists with popular items.")] = True,
+    rank: Annotated[list[str] | None, _items("Put just these items in order; all come back.")] = None,
+    explain: Annotated[bool, Option("--explain", help="Say what is behind each score.")] = False,
     unknown: Annotated[Literal["error", "popular"], Option(help="What an unknown user gets.")] = "error",
 ) -> None:
-    """Recommend unseen items to one user, to a basket, or to everyone. SOURCE may be a saved model."""
-    from nearkin.recommenders import Recommendation
-    from nearkin.search.graph import records_table
+    """Recommend items to one user, to a visitor or to everyone. SOURCE may be a saved model."""
+    from nearkin.storage.model_file import is_model
 
-    only_one(user=user, liked=liked, all_users=all_users)
-    if explain and all_users:
-        raise InputError("--explain is for one list: use it with --user or --liked.")
-    options: dict[str, Any] = {
-        "exclude": exclude,
-        "only": None if only is None else _items_in(only),
-        "where": _by_column("--where", where),
-        "cap": {
-            name: int(most[-1]) if most[-1].isdecimal() else most[-1]
-            for name, most in _by_column("--cap", cap).items()
-        },
-        "diversity": diversity,
-        "fill": fill,
-    }
+    if (user, liked, history, audience) != (None,) * 4 or all_users or not (recent or profile):
+        only_one(user=user, liked=liked, history=history, all_users=all_users, audience=audience)
+    if all_users or audience is not None:
+        _refuse("on more than one user", explain=explain, recent=recent, profile=profile, rank=rank)
+    if user is None:
+        _refuse("without --user", unknown=unknown != "error")
+    if audience is not None:
+        shaping.refuse_all_but(("n", "seen", "exclude", "only"), "with --audience")
+    if rank:
+        shaping.refuse_all_but((), "with --rank")
+    if not all_users and is_model(source.path):
+        _refuse("on one list from a saved model", memory=resources.memory, scheduler=resources.scheduler)
+
+    options, described = shaping.options(source), _settings("profile", profile) or None
     with resources.opened() as running:
         model = fitting.fitted(source, tables, likeness, **running)
         if all_users:
-            blocks = model.recommend_blocks(n, threads=likeness.threads, **running, **options)
-            return output.write(blocks, {"user": model.user_info, "item": model.item_info})
-    found = model.recommend(user, n, history=liked, unknown=unknown, **options)
-    table = records_table(found, Recommendation, model.ratings.item_ids)
+            blocks = model.recommend_blocks(threads=likeness.threads, **running, **options)
+            return output.write(
+                _noting_none(blocks, shaping), {"user": model.user_info, "item": model.item_titles}
+            )
+    if audience is not None:
+        chosen = {name: options[name] for name in ("seen", "exclude", "only")}
+        users = model.audience(_item(model, audience), shaping.n or 100, threads=likeness.threads, **chosen)
+        if not users:
+            say(f"No audience: the model has no evidence that any of these users would want {audience!r}.")
+        return output.write(_table(users, model.ratings.user_ids), {"id": model.user_info})
+
+    who: dict[str, Any] = {
+        "history": _history(model, liked, history),
+        "recent": _history(model, recent),
+        "profile": described,
+    }
+    seen: Any
+    if rank:
+        found, seen = model.rank(user, rank, unknown=unknown, **who), "allow"
+    else:
+        found, seen = model.recommend(user, unknown=unknown, **who, **options), shaping.seen
+    table = _table(found, model.ratings.item_ids)
     if explain:
-        history = liked and [item for item in liked if item in model.ratings.item_ids]
-        is_known = bool(liked) or user in model.ratings
-        reasons = [
-            model.explain(user, one.id, history=history) if one.score and is_known else [] for one in found
-        ]
-        table = table.append_column("because", _because(model, reasons, output.chosen_format))
-    return output.write(table, {"id": model.item_info})
+        table = table.append_column("because", _because(model, found, user, who, seen, output.chosen_format))
+    if not found:
+        say(_why_empty(shaping))
+    return output.write(table, {"id": model.item_titles})
 
 
-def _items_in(path: Path) -> Any:
+def _refuse(situation: str, **options: object) -> None:
+    """Refuse the first of some options that was given."""
+    for name, value in options.items():
+        if value:
+            raise InputError(errors.Option(name), f" has no effect {situation}.")
+
+
+def _item(model: "Recommender", text: str) -> Any:
+    """The item that has this id, or clearly this title."""
+    from nearkin.features.titles import resolve
+
+    ratings = model.ratings
+    item = resolve(text, ratings.item_ids, model.item_titles, ratings.matrix.column_sizes)
+    if text not in ratings.item_ids:
+        say(f"Taking {text!r} for item {item!r}.")
+    return item
+
+
+def _history(model: "Recommender", items: list[str] | None, path: Path | None = None) -> Any:
+    """Items by id or title, or else the ratings in a file. The library warns of items that it lacks."""
+    if path is not None:
+        from nearkin.cli.options import Reading
+
+        return Reading().read(path)
+
+    def meant(text: str) -> Any:
+        try:
+            return text if text in model.ratings.item_ids or model.item_titles is None else _item(model, text)
+        except UnknownIdError:
+            return text
+
+    return list(map(meant, items)) if items else None
+
+
+def _items_in(path: Path) -> "Ids":
     from nearkin.data.files import read_features
 
     try:
         return read_features(path).ids
     except InputError as error:
-        if "(--" not in str(error):
+        if not error.options:
             raise
-        raise InputError(
-            f"{error} Here such options describe --item-info: save this as CSV with one column, item_id."
-        ) from error
+        advice = " Here such options describe --item-info: save this as CSV with one column, item_id."
+        raise InputError(*error.args, advice) from error
 
 
-def _by_column(option: str, conditions: list[str] | None) -> dict[str, list[str]]:
-    values: dict[str, list[str]] = {}
-    for condition in conditions or ():
-        column, equals, value = condition.partition("=")
-        if not equals:
-            raise InputError(f"{option} takes COLUMN=VALUE, not {condition!r}.")
-        values.setdefault(column, []).append(value)
-    return values
+def _settings(option: str, texts: list[str] | None) -> dict[str, str]:
+    """Read the COLUMN=VALUE arguments of an option."""
+    settings: dict[str, str] = {}
+    for text in texts or ():
+        column, equals, value = text.partition("=")
+        if not equals or column in settings:
+            raise InputError(errors.Option(option), f" takes COLUMN=VALUE, once for a column, not {text!r}.")
+        settings[column] = value
+    return settings
 
 
-def _because(model: "Recommender", reasons: list[list["Reason"]], format: str) -> Any:
-    """Every reason for programs; the weightiest few, by name, for people."""
+def _conditions(texts: list[str] | None) -> dict[str, Any]:
+    """Read --where. An item must have any of a column's values, or be within all of its bounds."""
+    where: dict[str, Any] = {}
+    for text in texts or ():
+        if not (parts := _as_condition(text)):
+            raise InputError(f"--where takes COLUMN=VALUE or a bound such as 'price<5', not {text!r}.")
+        column, sign, value = parts.groups()
+        if sign == "=" and isinstance(values := where.setdefault(column, []), list):
+            values.append(value)
+        elif (
+            sign != "="
+            and isinstance(bounds := where.setdefault(column.strip(), {}), dict)
+            and sign not in bounds
+        ):
+            bounds[sign] = value
+        else:
+            raise InputError(f"--where {text!r} clashes with another condition on that column.")
+    return where
+
+
+def _table(found: "Results[Recommendation]", ids: "Ids") -> "pa.Table":
+    """A list as Arrow, without titles. Ids are numbers only where all of their kind are."""
+    from nearkin.data.results import Results
+
+    table = Results(found, found.record_type).to_arrow()
+    return table if ids.are_integers else table.set_column(0, "id", table["id"].cast("large_string"))
+
+
+def _noting_none(blocks: Iterator["pa.Table"], shaping: Shaping) -> Iterator["pa.Table"]:
+    """Pass the blocks on, and say so if all are empty."""
+    n_rows = 0
+    for block in blocks:
+        n_rows += len(block)
+        yield block
+    if not n_rows:
+        say(_why_empty(shaping))
+
+
+def _why_empty(shaping: Shaping) -> str:
+    if shaping.exclude or shaping.only or shaping.only_pairs or shaping.where:
+        return "Nothing to recommend: no item that passes the filters is left."
+    if shaping.seen == "only" or not shaping.fill:
+        return "Nothing to recommend: the history is empty, or the model has no evidence for any item."
+    return (
+        "Nothing to recommend: every available item is in the history already. "
+        "If 0 stands for not rated, add --missing 0. To list seen items too, add --seen allow."
+    )
+
+
+def _because(
+    model: "Recommender",
+    found: "Results[Recommendation]",
+    user: str | None,
+    who: dict[str, Any],
+    seen: Any,
+    format: str,
+) -> Any:
+    """The reasons for each entry: all of them for programs, and the weightiest few, by name, for people."""
     import pyarrow as pa
 
     from nearkin.core.arrays import arrow_texts
     from nearkin.ranking.scoring import as_records
 
+    if user not in model.ratings:  # a stranger's reasons come from what was given alone
+        user, who = None, who | {"history": [] if who["history"] is None else who["history"]}
+    with warnings.catch_warnings(
+        action="ignore", category=errors.NearkinWarning
+    ):  # the list gave them already
+        reasons: list[list[Reason]] = [
+            model.explain(user, one.id, seen=seen, **who) if one.score else [] for one in found
+        ]
     if format not in ("table", "csv", "spreadsheet"):
         return pa.array(as_records(reasons))
 
     def named(reason: "Reason") -> str:
-        info = model.item_info if reason.kind == "item" else model.user_info
+        info = model.item_titles if reason.kind == "item" else model.user_info
         title = info.titles([reason.id])[0] if info is not None and reason.id is not None else None
         name = title or (reason.kind if reason.id is None else f"{reason.kind} {reason.id}")
         return f"{name} {reason.contribution:+.2g}"

@@ -75,17 +75,14 @@ def filters_of(
             allowed = None
         for name, condition in where.items():
             allowed = both(allowed, columns.meeting(name, condition))
-    if isinstance(only, Mapping) and _is_by_user(only, items):
+    if only is not None and isinstance(only, Mapping) and _is_by_user(only, items):
         candidates = _by_user(items, only, users, "only")
     elif only is not None:
         allowed = both(allowed, mask_of(items, only, "only"))
-    if isinstance(exclude, Mapping):
+    if exclude is not None and type(exclude) is not list and isinstance(exclude, Mapping):
         excluded = _by_user(items, exclude, users, "exclude")
-    elif exclude is not None and len(users) == 1:
-        positions = known_positions(items, exclude, "exclude")
-        excluded = Matrix.of_ones(np.array([0, len(positions)]), positions, len(items))
     elif exclude is not None:
-        allowed = both(allowed, ~mask_of(items, exclude, "exclude"))
+        allowed = both(allowed, mask_of(items, exclude, "exclude", mark=False))
     if type(diversity) is not float or diversity:
         diversity = check_number("diversity", diversity, 0, 1)
     if fill is not True:
@@ -107,8 +104,8 @@ def _check_mapping(name: str, value: object, meaning: str) -> None:
 
 def _is_by_user(only: Mapping[Any, Any], items: Ids) -> bool:
     """Tell {user: items} from a mapping whose keys are the items, such as {item: amount in stock}."""
-    if isinstance(only, Ratings) or not any(key in items for key in only):
-        return True
+    if isinstance(only, Ratings) or (only and not any(key in items for key in only)):
+        return not all(isinstance(value, Number) for value in only.values())
     return any(
         any(key in items for key in value)
         if isinstance(value, Mapping)

@@ -15,9 +15,10 @@ from nearkin.data.ratings import Ratings
 from nearkin.data.sequences import Sequences
 from nearkin.ranking.id_lists import listed
 from nearkin.ranking.queries import QueryBatch, Seen, merged
+from nearkin.reading import sources
 
 History: TypeAlias = Iterable[Id] | Mapping[Any, float | None] | Id
-"""Items, (item, value) pairs or (item, value, time) rows, oldest first; or {item: value}."""
+"""Items, (item, value) or (item, value, time), oldest first; {item: value}; or one user's Ratings."""
 
 _MOST_NAMED = 5
 
@@ -34,7 +35,11 @@ def events_from(given: Any, name: str, ratings: Ratings, feedback: Feedback, aft
     )
     if times is not None and ratings.times is None:
         raise InputError(f"The model was fitted without times, so leave them out of {name}.")
-    moments = _seconds(times) if times else np.arange(1.0, len(items) + 1) * is_ordered + after
+    moments = (
+        _seconds(times)
+        if times
+        else after + (np.arange(1, len(items) + 1) if is_ordered else np.ones(len(items)))
+    )
     if times or not is_ordered:
         order = np.lexsort((positions, moments))
         items = [items[at] for at in order.tolist()]
@@ -59,13 +64,11 @@ def with_history(ratings: Ratings, user: Array, events: Sequences, seen: Seen) -
 
 def _parts_of(given: Any, name: str, known: Ids) -> tuple[Any, list[Any] | None, list[Any] | None, bool]:
     """The items; their values and times, if given; and whether their order counts."""
-    if type(given) is not list and not isinstance(given, Mapping):
-        from nearkin.reading.sources import by_label
-
-        given = by_label(given)
-    if isinstance(given, Mapping):
-        return list(given), list(given.values()), None, name == "recent"
-    items, is_ordered = listed(given, name), not isinstance(given, Set)
+    if type(given) is not list:
+        given = _events_of_one(given, name) if isinstance(given, Ratings) else sources.by_label(given)
+        if isinstance(given, Mapping):
+            return list(given), list(given.values()), None, name == "recent"
+    items, is_ordered = listed(given, name), type(given) is list or not isinstance(given, Set)
     if tuple not in map(type, items):
         return items, None, None, is_ordered
     rows = [one if type(one) is tuple and one not in known else (one, None) for one in items]
@@ -73,6 +76,23 @@ def _parts_of(given: Any, name: str, known: Ids) -> tuple[Any, list[Any] | None,
         raise InputError(f"{name} takes items, (item, value) pairs, or only (item, value, time) rows.")
     ids, values, *times = map(list, zip(*rows, strict=True))
     return ids, values, times[0] if lengths == {3} else None, is_ordered
+
+
+def _events_of_one(person: Ratings, name: str) -> Any:
+    """One person's ratings as a list in order, or as a mapping if they have none."""
+    if person.n_users != 1:
+        raise InputError(f"{name} takes one person's ratings, but these are of {person.n_users:,} users.")
+    _, positions, values, _, _ = person.sequences
+    if not person.has_values:
+        values = np.full(len(values), None)
+    events = zip(person.item_ids.at(positions), values.tolist(), strict=True)
+    return (
+        list(events)
+        if person.has_order
+        else person[person.user_ids[0]]
+        if person.has_values
+        else dict(events)
+    )
 
 
 def _numbers(values: list[Any], items: list[Any], name: str, feedback: Feedback) -> Array:
@@ -107,8 +127,8 @@ def _check_clicks(values: set[float], name: str, feedback: Feedback) -> None:
 
 def _seconds(times: list[Any]) -> Array:
     """Read times by the same rule as those of any ratings."""
-    seconds = Ratings([(0, at, 1.0, time) for at, time in enumerate(times)]).times
-    if seconds is None or np.isnan(seconds).any():
+    seconds = sources.seconds_of(times)
+    if np.isnan(seconds).any():
         raise InputError("Give every event a time, or none of them.")
     return seconds
 

@@ -33,11 +33,12 @@ def known_positions(known: Ids, ids: Any, name: str) -> Array:
     return positions[positions >= 0]
 
 
-def mask_of(known: Ids, ids: Any, name: str) -> Array:
-    """Mark which of the known ids are among `ids`."""
-    mask = np.zeros(len(known), bool)
-    mask[known_positions(known, ids, name)] = True
-    return mask
+def mask_of(known: Ids, ids: Any, name: str, mark: bool = True) -> Array:
+    """A mask over the known ids that holds `mark` for those among `ids`, and the opposite for the rest."""
+    mask = np.empty(len(known) + 1, bool)  # the last cell takes the unknown ids
+    mask.fill(not mark)
+    mask[known.positions(listed(ids, name))] = mark
+    return mask[:-1]
 
 
 def _column_of(source: Any, name: str) -> Any:

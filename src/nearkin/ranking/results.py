@@ -1,16 +1,20 @@
 """Finished lists as the caller gets them: `Recommendation`s, or an Arrow table."""
 
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from nearkin.core.arrays import Array, arrow_array
 from nearkin.core.ids import Ids, encode
+from nearkin.data.results import Results
 from nearkin.engine import TopK
 from nearkin.search.graph import ranks_in
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from nearkin.features.table import Features
 
 FILL = "popular"
 """The source of an item that tops up a short list."""
@@ -35,11 +39,14 @@ class Recommendation(NamedTuple):
     source: str
 
 
-def recommendations_in(best: TopK, ids: Ids, name: str) -> list[Recommendation]:
+def recommendations_in(best: TopK, ids: Ids, name: str, titles: "Features | None") -> Results[Recommendation]:
     """Turn one user's list into `Recommendation`s of the model called `name`."""
-    sources = [name if has_evidence else FILL for has_evidence in best.overlaps.tolist()]
-    rows = zip(ids.values[best.positions].tolist(), best.scores.tolist(), sources, strict=True)
-    return [tuple.__new__(Recommendation, row) for row in rows]  # half the cost of the constructor
+    has_evidence = best.overlaps.tolist()
+    sources = [name if one else FILL for one in has_evidence] if 0 in has_evidence else repeat(name)
+    rows = zip(ids.values[best.positions].tolist(), best.scores.tolist(), sources, strict=False)
+    return Results(
+        map(tuple.__new__, repeat(Recommendation), rows), Recommendation, titles
+    )  # the quickest way
 
 
 def lists_table(best: TopK, user_ids: Ids, users: Array, item_ids: Ids, name: str) -> "pa.Table":

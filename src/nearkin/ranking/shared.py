@@ -34,14 +34,13 @@ class Ranking:
 
     def top(self, n: int, skip: Matrix, allowed: Array | None) -> TopK:
         """For each row of `skip`, the first `n` allowed items that it does not hold."""
+        if skip.n_rows == 1:
+            is_left = np.ones(len(self.scores), bool) if allowed is None else allowed.copy()
+            is_left[skip.indices] = False
+            items = self._first(min(n, len(is_left)), is_left)
+            return TopK(np.array([0, len(items)]), items, self.scores[items], np.ones(len(items), np.int32))
         order = self.order if allowed is None else self.order[allowed[self.order]]
         n = min(n, len(order))
-        if skip.n_rows == 1:
-            is_skipped = np.zeros(len(self.scores), bool)
-            is_skipped[skip.indices] = True
-            first = order[: n + skip.n_entries]
-            items = first[~is_skipped[first]][:n]
-            return TopK(np.array([0, len(items)]), items, self.scores[items], np.ones(len(items), np.int32))
         lengths = np.minimum(skip.sizes + n, len(order))  # this far down, a user has n items left
         order = order[: lengths.max(initial=0)]
         rank_of = np.full(len(self.scores), len(order), np.int32)
@@ -52,6 +51,13 @@ class Ranking:
         items = order[ranges(np.zeros_like(lengths), lengths)[is_left]]
         left = TopK(offsets_of(is_left)[indptr], items, self.scores[items], np.ones(len(items), np.int32))
         return ragged.head(left, n)
+
+    def _first(self, n: int, is_left: Array) -> Array:
+        """The first `n` marked items, without a look at the whole ranking where they come early."""
+        reach = 4 * n + 64
+        while len(items := self.order[:reach][is_left[self.order[:reach]]]) < n and reach < len(is_left):
+            reach *= 8
+        return np.asarray(items[:n])
 
 
 @dataclass(eq=False)

@@ -41,6 +41,7 @@ class Scratch(NamedTuple):
     keys: Array
     tags: Array
     spare: Array
+    tie_shift: int
 
 
 def top_totals(
@@ -77,8 +78,7 @@ def _top_between(
     except IndexError:
         scratch = _new_scratch(index, n_keys)
     # Only the offsets and indices of `skip` go in, so that its type of value compiles nothing.
-    shift, votes = tie_shift(index.postings.n_columns), index.postings
-    found = _top(first, evidence, votes, skip.indptr, skip.indices, allowed, n, shift, scratch, top)
+    found = _top(first, evidence, index.postings, skip.indptr, skip.indices, allowed, n, scratch, top)
     spare.append(scratch)
     return top if found == room else TopK(top.indptr, *(array[:found].copy() for array in top[1:]))
 
@@ -88,7 +88,12 @@ def _new_scratch(index: Index, n_keys: int) -> Scratch:
     factors = index.row_stats.stats
     size = len(factors) // 64 * 64 + 64
     factors = np.empty(0) if (factors == 1).all() else np.resize(factors, size)
-    return Scratch(np.full(size, -0.0), factors, *(np.empty(n_keys * times, np.int64) for times in (1, 1, 2)))
+    return Scratch(
+        np.full(size, -0.0),
+        factors,
+        *(np.empty(n_keys * times, np.int64) for times in (1, 1, 2)),
+        tie_shift(size),
+    )
 
 
 @kernel
@@ -100,13 +105,12 @@ def _top(
     skipped: Array,
     allowed: Array,
     n: int,
-    shift: int,
     scratch: Scratch,
     top: TopK,
 ) -> int:
     """Fill `top` with the lists of the users from `first` on. Returns how many entries they have."""
     totals, keys, tags, to = scratch.totals, scratch.keys, scratch.tags, 0
-    job, top.indptr[0] = (allowed, n, shift), 0
+    job, top.indptr[0] = (allowed, n, scratch.tie_shift), 0
     for row in range(len(top.indptr) - 1):
         entries = evidence.indptr[first + row], evidence.indptr[first + row + 1]
         n_votes = _add_up(entries, evidence, votes, totals)

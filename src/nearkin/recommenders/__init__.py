@@ -4,8 +4,8 @@ from nearkin.core.resources import Resources
 from nearkin.ranking.dense import DenseScores
 from nearkin.ranking.queries import QueryBatch
 from nearkin.ranking.results import Recommendation
-from nearkin.ranking.scoring import Reason, Scores, Votes, votes_of
-from nearkin.ranking.shared import Ranking, SharedScores
+from nearkin.ranking.scoring import Reason, Scores
+from nearkin.ranking.shared import Ranking
 from nearkin.recommenders.buy_again import BuyAgain
 from nearkin.recommenders.content import ContentKNN
 from nearkin.recommenders.demographic import DemographicKNN
@@ -51,12 +51,9 @@ __all__ = [
     "Recommender",
     "Resources",
     "Scores",
-    "SharedScores",
     "SlopeOne",
     "Trending",
     "UserKNN",
-    "Votes",
     "by_name",
     "load",
-    "votes_of",
 ]

@@ -13,6 +13,7 @@ from nearkin.core.arrays import Array, offsets_of
 from nearkin.core.errors import InputError
 from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
+from nearkin.core.specs import call_with
 from nearkin.data.feedback import Feedback, Kind, feedback_of
 from nearkin.data.ratings import Ratings
 from nearkin.engine import TopK
@@ -164,19 +165,59 @@ class Model:
     # What a model may also write.
 
     def cells_per_user(self, n: int) -> int:
-        """Say how many numbers one user's list of `n` holds at once, which sets the size of a batch."""
+        """Say how many numbers are held at once for one user's list, which sets the size of a batch.
+
+        Parameters
+        ----------
+        n : int
+            The length of the list.
+
+        Returns
+        -------
+        int
+        """
         return self.ratings.n_items if self.scores_every_item else n
 
     def reasons(self, query: QueryBatch, item: int) -> list[Reason]:
-        """Split the score of the item at a position into parts, for a batch of one user."""
+        """Split an item's score into parts that add up to it.
+
+        Parameters
+        ----------
+        query : QueryBatch
+            A batch of one user.
+        item : int
+            The item's position.
+
+        Returns
+        -------
+        list of Reason
+        """
         return self.score_batch(query, self.limited(Resources())).reasons(item, self.name)
 
     def completed(self, data: Data) -> Data:
-        """Check the data before training, and add any users or items that the model knows without ratings."""
+        """Check the data before training, and add any users or items that the model knows without ratings.
+
+        Parameters
+        ----------
+        data : Data
+            The ratings and tables to learn from.
+
+        Returns
+        -------
+        Data
+        """
         return data
 
     def retrain(self, old: Self, resources: Resources) -> None:
-        """Do what `train` does, with the help of a model `old` that learned from nearly the same data."""
+        """Do what `train` does, after an update.
+
+        Parameters
+        ----------
+        old : Model
+            The model before the update, whose work may be reused.
+        resources : Resources
+            As in `train`.
+        """
         self.train(resources)
 
     def state(self) -> dict[str, Any] | None:
@@ -184,7 +225,13 @@ class Model:
         return None
 
     def restore(self, state: Any) -> None:
-        """Take back what `state` gave. It comes from a file, so raise `InputError` if it does not fit."""
+        """Take back what a model file kept. By default the model is trained again.
+
+        Parameters
+        ----------
+        state : dict or None
+            What `state` gave. It comes from a file, so raise `InputError` if it does not fit.
+        """
         self.train(self.limited(Resources()))
 
     @cached_property
@@ -198,7 +245,21 @@ class Model:
         return defaults.for_similar_items(self.ratings, self.feedback)
 
     def nearest_items(self, items: Array, n: int, resources: Resources) -> TopK:
-        """Find the `n` items most like each of some positions. All scores are above 0."""
+        """Find the items most like each of some items. All scores are above 0.
+
+        Parameters
+        ----------
+        items : array
+            Their positions.
+        n : int
+            The most to find for each.
+        resources : Resources
+            The threads that it may use.
+
+        Returns
+        -------
+        TopK
+        """
         return self._item_space.top_k_at(items, n, resources.threads)
 
     # What a model can use.
@@ -224,6 +285,12 @@ class Model:
     def item_info(self) -> "Features | None":
         """The table of items, if it was given one."""
         return self.data.item_info
+
+    @property
+    def item_titles(self) -> "Features | None":
+        """The table that names the items: `item_info` if it has titles, or else those in the ratings."""
+        ratings, info, _, _ = self.data
+        return info if info is not None and info.title_column else ratings.titles
 
     @property
     def user_info(self) -> "Features | None":
@@ -252,7 +319,7 @@ class Model:
         threads = resources.threads or getattr(self, "threads", None)
         return resources if threads == resources.threads else resources._replace(threads=threads)
 
-    def unfitted(self, **changed: Any) -> Self:
+    def unfitted(self, **changed: object) -> Self:
         """Make a new, unfitted model.
 
         Parameters
@@ -264,7 +331,19 @@ class Model:
         -------
         Recommender
         """
-        return type(self)(**{**self.settings, **changed})
+        return call_with(type(self), {**self.settings, **changed})
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Give the settings, as scikit-learn expects. `deep` changes nothing: none is an estimator itself."""
+        return self.settings
+
+    def set_params(self, **changed: object) -> Self:
+        """Change settings in place, as scikit-learn expects. The model is then unfitted."""
+        self.__dict__ = self.unfitted(**changed).__dict__
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        return self.unfitted()
 
     # The three ways in which a model comes to be fitted. Each returns a new model.
 

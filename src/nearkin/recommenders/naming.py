@@ -1,9 +1,10 @@
 """Recommenders written as text, such as "item-knn:k=50" or "item-knn+content-knn:weight=0.5"."""
 
 import re
+from itertools import accumulate, pairwise
 from typing import Any
 
-from nearkin.core.errors import InputError
+from nearkin.core.errors import InputError, Option
 from nearkin.core.specs import call_with, look_up, parse_spec
 from nearkin.recommenders.buy_again import BuyAgain
 from nearkin.recommenders.content import ContentKNN
@@ -41,38 +42,64 @@ MODELS: dict[str, type[Recommender]] = {
 }
 
 _HYBRID = "item-knn+content-knn:weight=0.5"
+_CHAIN = re.compile("/")
 _BLEND = re.compile(r"\+(?=\s*[A-Za-z])")  # not the + of 1e+3
 
 
-def by_name(text: str, **more: Any) -> Recommender:
-    """An unfitted recommender. `a+b` blends, with a `weight` setting for each; `a/b` is a chain.
+def by_name(text: str, **more: object) -> Recommender:
+    """Make an unfitted recommender from text, as `--model` does.
 
-    `more` are settings too, for every model in the text that has them.
+    Parameters
+    ----------
+    text : str
+        A name and any settings, such as "item-knn:k=50". `a+b` blends, with a `weight` setting for each,
+        and `a/b` is a chain. A value that holds `,`, `+` or `/` goes in parentheses.
+    **more
+        Further settings, for every model in the text that has them.
+
+    Returns
+    -------
+    Recommender
     """
     text = _HYBRID if text == Hybrid.name else text
-    is_alone = "/" not in text and not _BLEND.search(text)
-    links = [_blend(link, more, is_alone) for link in text.split("/")]
+    specs = [[parse_spec(part) for part in _split(link, _BLEND)] for link in _split(text, _CHAIN)]
+    known = {name for link in specs for model, _ in link for name in _kind(model)().settings}
+    for name in more.keys() - known - {"threads"}:  # any model's lists take threads
+        raise InputError(Option(name), f" is no setting of {text}.")
+    links = [_blend(link, more) for link in specs]
     return links[0] if len(links) == 1 else Hybrid(links, mode="chain")
 
 
-def _blend(text: str, more: dict[str, Any], strict: bool) -> Recommender:
-    specs = [parse_spec(part) for part in _BLEND.split(text)]
+def _split(text: str, mark: re.Pattern[str]) -> list[str]:
+    """Cut at the marks that are outside parentheses."""
+    depths = list(accumulate((character == "(") - (character == ")") for character in text))
+    cuts = [found.start() for found in mark.finditer(text) if depths[found.start()] <= 0]
+    return [text[start + 1 : stop] for start, stop in pairwise([-1, *cuts, len(text)])]
+
+
+def _blend(specs: list[tuple[str, dict[str, Any]]], more: dict[str, Any]) -> Recommender:
     if len(specs) == 1:
-        return _one(*specs[0], more, strict)
+        return _one(*specs[0], more)
     weights = [settings.pop("weight", None) for _, settings in specs]
-    models = [_one(*spec, more, strict) for spec in specs]
+    models = [_one(*spec, more) for spec in specs]
     if LEARNED not in weights:
         return Hybrid(models, [1.0 if weight is None else weight for weight in weights])
     if any(weight not in (None, LEARNED) for weight in weights):
-        raise InputError(f"With weight={LEARNED}, every weight is learned: leave the others out of {text!r}.")
+        raise InputError(f"With weight={LEARNED}, every weight is learned: leave the others out.")
     return Hybrid(models, LEARNED)
 
 
-def _one(name: str, settings: dict[str, Any], more: dict[str, Any], strict: bool) -> Recommender:
+def _kind(name: str) -> type[Recommender]:
     by_class = {kind.__name__.lower(): kind for kind in MODELS.values()}
-    kind = by_class.get(name.lower()) or look_up(name, MODELS, "model")
+    return by_class.get(name.lower()) or look_up(name, MODELS, "model")
+
+
+def _one(name: str, settings: dict[str, Any], more: dict[str, Any]) -> Recommender:
+    kind = _kind(name)
     if isinstance(columns := settings.get("columns"), str):
         settings["columns"] = [column.strip() for column in columns.split(",")]
-    # Any model's lists take threads, whether or not its fit does.
-    fitting = {key: more[key] for key in more if key in kind().settings or (strict and key != "threads")}
-    return call_with(kind, {**settings, **fitting})
+    theirs = {key: value for key, value in more.items() if key in kind().settings}
+    for key in theirs.keys() & settings.keys():
+        if theirs[key] != settings[key]:
+            raise InputError(f"{name} has {key}={settings[key]} already, so leave out ", Option(key), ".")
+    return call_with(kind, settings | theirs)

@@ -9,6 +9,7 @@ import numpy as np
 
 from nearkin import metrics
 from nearkin.core.arrays import Array
+from nearkin.core.display import html_table
 from nearkin.core.errors import InputError, Option, check_choice, check_count
 from nearkin.core.ids import Id, encode
 from nearkin.core.memory import Memory
@@ -16,7 +17,8 @@ from nearkin.core.resources import Resources
 from nearkin.data import changes
 from nearkin.data.feedback import Kind
 from nearkin.data.normalize import normalizer_of
-from nearkin.data.ratings import Ratings
+from nearkin.data.ratings import Ratings, RatingsLike
+from nearkin.data.results import Results, with_titles
 from nearkin.engine import TopK
 from nearkin.ranking.batches import Users, best_users, list_tables
 from nearkin.ranking.filters import Filters, Items, ItemsByUser, Where, filters_of
@@ -38,7 +40,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
     from distributed import Client
 
-    from nearkin.features.table import Features
+    from nearkin.features.table import Features, FeaturesLike
 
 Path: TypeAlias = str | os.PathLike[str]
 MetricLike: TypeAlias = "str | metrics.Metric | Callable[..., Any] | None"
@@ -65,9 +67,9 @@ class Recommender(Model):
 
     def fit(
         self,
-        ratings: object,
-        item_info: object = None,
-        user_info: object = None,
+        ratings: RatingsLike,
+        item_info: "FeaturesLike | None" = None,
+        user_info: "FeaturesLike | None" = None,
         *,
         feedback: Kind | None = None,
         memory: Memory = None,
@@ -122,7 +124,7 @@ class Recommender(Model):
         diversity: float = 0.0,
         fill: bool = True,
         unknown: Unknown = "error",
-    ) -> list[Recommendation]:
+    ) -> Results[Recommendation]:
         """List the best items for one user. All filters apply before the list is cut to `n`.
 
         Parameters
@@ -159,7 +161,8 @@ class Recommender(Model):
         Returns
         -------
         list of Recommendation
-            Best first, each with `id`, `score` and `source`.
+            Best first, each with `id`, `score` and `source`. The list also has `titles`, `to_pandas`,
+            `to_polars` and `to_arrow`.
 
         Examples
         --------
@@ -170,9 +173,11 @@ class Recommender(Model):
         4
         """
         query = self._query(user, history, recent, profile, seen, unknown)
+        if type(n) is not int or n < 0:
+            n = check_count("n", n, 0)
         filters = self.filters([user], exclude, only, where, cap, diversity, fill)
-        best = lists_for(self, query, check_count("n", n, 0), filters, self._resources)
-        return recommendations_in(best, self.ratings.item_ids, self.name)
+        best = lists_for(self, query, n, filters, self._resources)
+        return recommendations_in(best, self.ratings.item_ids, self.name, self.item_titles)
 
     def rank(
         self,
@@ -183,7 +188,7 @@ class Recommender(Model):
         recent: History | None = None,
         profile: Profile | None = None,
         unknown: Unknown = "error",
-    ) -> list[Recommendation]:
+    ) -> Results[Recommendation]:
         """Put some items, such as search results, in order for one user.
 
         Parameters
@@ -213,7 +218,7 @@ class Recommender(Model):
         allowed = np.zeros(len(items), bool)
         allowed[positions[positions >= 0]] = True
         best = lists_for(self, query, int((positions >= 0).sum()), Filters(allowed), self._resources)
-        ranked = recommendations_in(best, items, self.name)
+        ranked = recommendations_in(best, items, self.name, self.item_titles)
         never_met = dict.fromkeys(distinct.at(places[positions[places] < 0]))
         ranked.extend(Recommendation(id, 0.0, "unknown") for id in never_met)
         return ranked
@@ -227,7 +232,7 @@ class Recommender(Model):
         exclude: Items | None = None,
         only: Items | None = None,
         threads: int | None = None,
-    ) -> list[Recommendation]:
+    ) -> Results[Recommendation]:
         """List the users to tell about an item: those for whom it has the highest score.
 
         Parameters
@@ -263,7 +268,7 @@ class Recommender(Model):
             is_wanted &= (ratings.matrix.row_sums(ratings.matrix.indices == position) > 0) == (seen == "only")
         queries, resources = fitted_users(ratings, np.flatnonzero(is_wanted), seen), Resources.of(threads)
         best = best_users(self, queries, position, check_count("n", n, 0), self.limited(resources))
-        return recommendations_in(best, users, self.name)
+        return recommendations_in(best, users, self.name, self.user_info)
 
     def explain(
         self,
@@ -274,7 +279,7 @@ class Recommender(Model):
         recent: History | None = None,
         profile: Profile | None = None,
         seen: Seen | None = None,
-    ) -> list[Reason]:
+    ) -> Results[Reason]:
         """Split an item's score for one user into its parts.
 
         Parameters
@@ -299,7 +304,10 @@ class Recommender(Model):
         """
         query = self._query(user, history, recent, profile, seen, "error")
         reasons = self.reasons(query, self.ratings.item_ids.position(item, "item"))
-        return sorted((one for one in reasons if one.contribution), key=lambda one: -one.contribution)
+        reasons = sorted((one for one in reasons if one.contribution), key=lambda one: -one.contribution)
+        kinds = {one.kind for one in reasons if one.id is not None}  # users and items may share ids
+        titles = self.item_titles if kinds == {"item"} else self.user_info if kinds == {"user"} else None
+        return Results(reasons, Reason, titles)
 
     def recommend_all(
         self,
@@ -314,6 +322,7 @@ class Recommender(Model):
         diversity: float = 0.0,
         fill: bool = True,
         unknown: Unknown = "error",
+        titles: bool = False,
         threads: int | None = None,
         memory: Memory = None,
         client: "Client | None" = None,
@@ -330,6 +339,8 @@ class Recommender(Model):
             As in `recommend`, or {user: items}. A user whom `only` lacks gets an empty list.
         seen, where, cap, diversity, fill, unknown : optional
             As in `recommend`.
+        titles : bool, default False
+            Add a column with each item's title, from `item_info` or from the ratings' file.
         threads : int, optional
             By default, every core.
         memory : str or int, optional
@@ -354,7 +365,9 @@ class Recommender(Model):
             (exclude, only, where, cap, diversity, fill),
             Resources.of(threads, memory, client),
         )
-        return pa.concat_tables(self._tables(n, users, unknown, seen, options, resources, keeps_all=True))
+        return pa.concat_tables(
+            self._tables(n, users, unknown, seen, options, titles, resources, keeps_all=True)
+        )
 
     def recommend_blocks(
         self,
@@ -369,6 +382,7 @@ class Recommender(Model):
         diversity: float = 0.0,
         fill: bool = True,
         unknown: Unknown = "error",
+        titles: bool = False,
         threads: int | None = None,
         memory: Memory = None,
         client: "Client | None" = None,
@@ -377,7 +391,7 @@ class Recommender(Model):
 
         Parameters
         ----------
-        n, users, seen, exclude, only, where, cap, diversity, fill, unknown, threads, memory, client
+        n, users, seen, exclude, only, where, cap, diversity, fill, unknown, titles, threads, memory, client
             As in `recommend_all`.
 
         Returns
@@ -389,7 +403,7 @@ class Recommender(Model):
             (exclude, only, where, cap, diversity, fill),
             Resources.of(threads, memory, client),
         )
-        return self._tables(n, users, unknown, seen, options, resources, keeps_all=False)
+        return self._tables(n, users, unknown, seen, options, titles, resources, keeps_all=False)
 
     def write_recommendations(
         self,
@@ -405,6 +419,7 @@ class Recommender(Model):
         diversity: float = 0.0,
         fill: bool = True,
         unknown: Unknown = "error",
+        titles: bool = False,
         threads: int | None = None,
         memory: Memory = None,
         client: "Client | None" = None,
@@ -415,7 +430,7 @@ class Recommender(Model):
         ----------
         path : str or path
             The file. Nothing is there until all is done.
-        n, users, seen, exclude, only, where, cap, diversity, fill, unknown, threads, memory, client
+        n, users, seen, exclude, only, where, cap, diversity, fill, unknown, titles, threads, memory, client
             As in `recommend_all`.
         """
         from nearkin.search.streams import write_parquet
@@ -424,7 +439,9 @@ class Recommender(Model):
             (exclude, only, where, cap, diversity, fill),
             Resources.of(threads, memory, client),
         )
-        write_parquet(self._tables(n, users, unknown, seen, options, resources, keeps_all=False), path)
+        write_parquet(
+            self._tables(n, users, unknown, seen, options, titles, resources, keeps_all=False), path
+        )
 
     def similar_items(
         self,
@@ -439,7 +456,7 @@ class Recommender(Model):
         min_overlap: int | None = None,
         shrink: float | None = None,
         min_score: float | None = None,
-    ) -> list[Match]:
+    ) -> Results[Match]:
         """List the items most like one item, by the model's own similarity unless you name another.
 
         Parameters
@@ -473,7 +490,7 @@ class Recommender(Model):
         best = (
             nearest_allowed(position, n, allowed, self._resources, nearest) if n else TopK.empty(position * 0)
         )
-        return matches_in(best, 0, items)
+        return Results(matches_in(best, 0, items), Match, self.item_titles)
 
     def all_similar_items(self, n: int = 10) -> "pa.Table":
         """List the `similar_items` of every item, as one table.
@@ -568,13 +585,21 @@ class Recommender(Model):
         )
 
     def likeness_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The model's own settings for comparing ratings, unless `given` names a metric or a normalizer."""
+        """Give the model's own settings for comparing ratings.
+
+        Parameters
+        ----------
+        given : dict
+            Settings that overrule them.
+        """
         is_another = "metric" in given or "normalize" in given
         own = {} if is_another else {name: getattr(self, name, None) for name in self.similarity_settings}
         return {name: value for name, value in own.items() if value is not None} | dict(given)
 
-    def updated(self, add: object = None, remove: object = None) -> Self:
-        """Make a new model that equals a refit on changed data, for less work. This one stays as it is.
+    def updated(self, add: "RatingsLike | None" = None, remove: "RatingsLike | None" = None) -> Self:
+        """Make a new model on changed data, for less work than a fit. This one stays as it is.
+
+        It equals a refit, except that learned weights are kept until the data has changed by a tenth.
 
         Parameters
         ----------
@@ -615,7 +640,9 @@ class Recommender(Model):
             ratings = changes.without_row(ratings, ratings.user_ids.position(user, "user"))
         return self.with_data(self.data._replace(ratings=ratings, user_info=info))
 
-    def with_info(self, item_info: object = None, user_info: object = None) -> Self:
+    def with_info(
+        self, item_info: "FeaturesLike | None" = None, user_info: "FeaturesLike | None" = None
+    ) -> Self:
         """Make a new model with another table of items or of users.
 
         A change in nothing but the items' `available` column needs no new learning.
@@ -651,7 +678,7 @@ class Recommender(Model):
 
     def filters(
         self,
-        users: Any,
+        users: Sequence[Id] | Array,
         exclude: ItemsByUser | None = None,
         only: ItemsByUser | None = None,
         where: Where | None = None,
@@ -659,10 +686,31 @@ class Recommender(Model):
         diversity: float = 0.0,
         fill: bool = True,
     ) -> Filters:
-        """Turn the options of `recommend` into positions, for the users with some ids."""
+        """Turn the options of a list into positions, for `nearkin.ranking`.
+
+        Parameters
+        ----------
+        users : ids
+            Those who are asked about.
+        exclude, only, where, cap, diversity, fill : optional
+            As in `recommend_all`.
+
+        Returns
+        -------
+        Filters
+        """
         columns = self._item_columns()
         available = columns.available if self.list_rules.hides_unavailable else None
         return filters_of(columns, users, available, exclude, only, where, cap, diversity, fill)
+
+    def _repr_html_(self) -> str:
+        rows = [(name, f"{value!r:.200}") for name, value in self.settings.items() if value is not None]
+        caption = f"{type(self).__name__}, not fitted"
+        if self.is_fitted:
+            ratings = self.ratings
+            size = f"{ratings.n_users:,} users and {ratings.n_items:,} items ({self.feedback.kind})"
+            caption = f"{type(self).__name__}, fitted on {ratings.n_ratings:,} ratings of {size}"
+        return html_table(caption, ("setting", "value"), rows, len(rows))
 
     def _changed(self, data: Data) -> Self:
         return self.with_data(data)
@@ -721,13 +769,19 @@ class Recommender(Model):
         unknown: Unknown,
         seen: Seen | None,
         options: tuple[Any, ...],
+        titles: bool,
         resources: Resources,
         keeps_all: bool,
     ) -> Iterator["pa.Table"]:
         """Check the arguments of a batch now, and return its tables to come."""
         n, asked = check_count("n", n, 0), Users.of(users, self.ratings.user_ids, unknown)
         filters = self.filters(asked.ids.values[asked.places], *options)
-        return list_tables(self, asked, n, self._seen(seen), filters, self.limited(resources), keeps_all)
+        if titles and self.item_titles is None:
+            raise InputError(
+                "The model knows no titles. Fit it with an ", Option("item_info"), " that has some."
+            )
+        tables = list_tables(self, asked, n, self._seen(seen), filters, self.limited(resources), keeps_all)
+        return (with_titles(table, {"item": self.item_titles}) for table in tables) if titles else tables
 
     def _nearest(self, named: tuple[Any, ...]) -> Nearest:
         """The model's own search for similar items, or the one that some `named` arguments ask for."""
@@ -758,7 +812,7 @@ def _nearest_in(rows: Ratings, metric: metrics.Metric, items: Array, n: int, res
     return Space.of(rows, metric).top_k_at(items, n, resources.threads)
 
 
-def features_from(table: object) -> "Features | None":
+def features_from(table: "FeaturesLike | None") -> "Features | None":
     """Read a table of items or users from a file, or from anything that `Features` takes."""
     if table is None:
         return None

@@ -6,29 +6,26 @@ from collections.abc import Mapping
 from typing import Any
 
 from nearkin import metrics
-from nearkin.core.errors import InputError
+from nearkin.core.errors import InputError, Option
 from nearkin.data.normalize import NORMALIZERS
 from nearkin.data.ratings import Ratings
 from nearkin.features.table import Features
+from nearkin.recommenders.classes import NeedsCodeError, class_from, identity_of
 from nearkin.recommenders.model import Data, ListRules, Model
 from nearkin.storage.model_file import read_model, write_model
+
+__all__ = ["NeedsCodeError", "load", "load_offering", "model_of", "ratings_in", "save", "tree_of"]
 
 _NOT_SAVED = {"threads"}  # it belongs to the machine, not to the model
 
 
-class NeedsCodeError(InputError):
-    """The file is sound, but its model needs code that this process lacks."""
-
-
-def kind_of(cls: Any) -> str:
-    return str(cls.name if cls.__module__.startswith("nearkin.") else f"own:{cls.__name__}")
-
-
-def save(model: Any, path: str | os.PathLike[str]) -> None:
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    """Write a fitted model to a file."""
     write_model(path, tree_of(model))
 
 
-def tree_of(model: Any) -> dict[str, Any]:
+def tree_of(model: Model) -> dict[str, Any]:
+    """Describe a fitted model as the tree that a model file holds."""
     return {
         "model": _described(model, {}),
         "data": model.data._asdict(),
@@ -49,17 +46,37 @@ def load(path: str | os.PathLike[str], *, mmap: bool = False, **own_code: object
         in use, replace that file only by `save` or a rename, and never copy over it.
     **own_code
         Any metric or normalizer of your own that the model used, under the same name: `metric=mine`, and
-        `metric2=` for a hybrid's second. A class of your own must have been imported.
+        `metric2=` for a hybrid's second. A class of your own must have been imported. Where several have
+        its name, pass the right one under that name.
 
     Returns
     -------
     Recommender
     """
+    offer = _Offer(own_code)
+    model = load_offering(path, offer, mmap)
+    for name in own_code.keys() - offer.asked_for:
+        raise InputError(f"The model in {os.fspath(path)!r} uses no {name} of your own, so leave that out.")
+    return model
+
+
+def load_offering(path: str | os.PathLike[str], own_code: Mapping[str, Any], mmap: bool = False) -> Any:
+    """As `load`, with code that the model may or may not need."""
     return model_of(read_model(path, mapped=mmap), repr(os.fspath(path)), own_code)
 
 
+class _Offer(dict[str, Any]):
+    """The caller's code, which notes what the model asks for."""
+
+    asked_for: frozenset[str] = frozenset()
+
+    def __getitem__(self, name: str) -> Any:
+        self.asked_for |= {name}
+        return super().__getitem__(name)
+
+
 def ratings_in(path: str | os.PathLike[str]) -> Ratings:
-    """A saved model's ratings, which need none of its code."""
+    """Read a saved model's ratings, which need none of its code."""
     match read_model(path):
         case {"data": {"ratings": Ratings() as ratings}}:
             return ratings
@@ -67,6 +84,7 @@ def ratings_in(path: str | os.PathLike[str]) -> Ratings:
 
 
 def model_of(tree: Any, name: str, own_code: Mapping[str, Any]) -> Any:
+    """Build a fitted model from the tree of the file that messages call `name`."""
     try:
         data = Data(**tree["data"])
         if not isinstance(data.ratings, Ratings) or not all(
@@ -76,14 +94,14 @@ def model_of(tree: Any, name: str, own_code: Mapping[str, Any]) -> Any:
         rules = ListRules(**tree["lists"]) if "lists" in tree else ListRules(False, False)
         model = _built(tree["model"], own_code).restored(data, tree["learned"], rules)
     except NeedsCodeError as error:
-        raise NeedsCodeError(f"The model in {name} {error}") from None
+        raise NeedsCodeError(f"The model in {name} ", *error.args) from None
     except (ValueError, TypeError, LookupError, AttributeError) as error:
         raise InputError(f"The model file {name} is damaged: {str(error).rstrip('.')}.") from error
     return model
 
 
 def _described(model: Any, own: dict[str, list[Any]]) -> dict[str, Any]:
-    """`own` gathers the caller's code under each name: the parts of a hybrid may each have theirs."""
+    """Describe a model's class and settings. `own` gathers the caller's code, part by part of a hybrid."""
     settings = {name: _stored(value, own) for name, value in model.settings.items() if name not in _NOT_SAVED}
     for name in [name for name, stored in settings.items() if _is_code(stored)]:
         known, code = own.setdefault(name, []), getattr(model, name)
@@ -91,7 +109,7 @@ def _described(model: Any, own: dict[str, list[Any]]) -> dict[str, Any]:
             known.append(code)
         if earlier := known.index(code):
             settings[name] = {"other code": earlier + 1}
-    return {"kind": kind_of(type(model)), "settings": settings}
+    return {**identity_of(type(model)), "settings": settings}
 
 
 def _is_code(stored: Any) -> bool:
@@ -116,19 +134,12 @@ def _stored(setting: Any, own: dict[str, list[Any]]) -> Any:
 
 
 def _built(described: Any, own_code: Mapping[str, Any]) -> Any:
-    kinds = {kind_of(cls): cls for cls in _subclasses(Model)}
-    if (kind := described["kind"]) not in kinds:
-        fix = "import that class first" if kind.startswith("own:") else "upgrade nearkin"
-        raise NeedsCodeError(f"is of the kind {kind.removeprefix('own:')!r}: {fix}.")
+    """Make the unfitted model that `_described` describes."""
+    kind = class_from(described, own_code)
     settings = {name: _restored(name, stored, own_code) for name, stored in described["settings"].items()}
-    taken = inspect.signature(kinds[kind]).parameters
-    absent = {name: value for name, value in kinds[kind].settings_if_absent.items() if name in taken}
-    return kinds[kind](**absent | settings)
-
-
-def _subclasses(cls: type) -> list[Any]:
-    """Every class below `cls` that this process has defined. A file can name one, but never import one."""
-    return [one for child in cls.__subclasses__() for one in (child, *_subclasses(child))]
+    taken = inspect.signature(kind).parameters
+    absent = {name: value for name, value in kind.settings_if_absent.items() if name in taken}
+    return kind(**absent | settings)
 
 
 def _restored(name: str, stored: Any, own_code: Mapping[str, Any]) -> Any:
@@ -141,8 +152,6 @@ def _restored(name: str, stored: Any, own_code: Mapping[str, Any]) -> Any:
         return [_restored(name, member, own_code) for member in content]
     name = f"{name}{content}" if what == "other code" else name
     if isinstance(own_code.get(name), str | None):  # a built-in's name is not the code that was fitted
-        option = f" (--{name} MODULE:NAME)" * (name in ("metric", "normalize"))
-        raise NeedsCodeError(
-            f"uses a {name} of your own, which a file cannot hold: pass it as load(path, {name}=...){option}."
-        )
+        how = Option(name) if name in ("metric", "normalize") else f"{name}="  # only those two have a flag
+        raise NeedsCodeError(f"uses a {name} of your own, which a file cannot hold: load it with ", how, ".")
     return own_code[name]

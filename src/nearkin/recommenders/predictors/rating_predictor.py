@@ -183,15 +183,11 @@ class PredictedScores(Scores):
 
 
 def _pairs(pairs: Any) -> list[tuple[Ids, Array]]:
+    """The users and the items of some pairs, each as distinct ids and a position for every pair."""
     if isinstance(pairs, Ratings):
         return [(pairs.user_ids, pairs.matrix.entry_rows()), (pairs.item_ids, pairs.matrix.indices)]
     if sources.is_frame(pairs):
-        from nearkin.reading.arrow import table_of
-        from nearkin.reading.frames import long_entries
-        from nearkin.reading.sheet import Sheet
-
-        entries = long_entries(Sheet(table_of(pairs)), sources.Layout(rating=False, time=False))
-        return [entries.users, entries.items]
+        return list(sources.pairs_of(pairs))
     rows = (
         pairs.tolist()
         if isinstance(pairs, np.ndarray)
