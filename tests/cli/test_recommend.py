@@ -26,7 +26,9 @@ def run(tmp_path, monkeypatch, capsys, model):
     monkeypatch.chdir(tmp_path)
     model.save("m.nearkin")
     write(tmp_path / "pairs.csv", ("user", "item"), [("u7", "i1"), ("u7", "i2"), ("u7", "i5"), ("u0", "i9")])
-    write(tmp_path / "mine.csv", ("date", "item", "rating"), [("2024-01-06", "i1", 1), ("2024-01-05", "i2", 5)])
+    write(
+        tmp_path / "mine.csv", ("date", "item", "rating"), [("2024-01-06", "i1", 1), ("2024-01-05", "i2", 5)]
+    )
 
     def run(command, status=0):
         assert main(["recommend", *shlex.split(command), "--format", "json"]) == status
@@ -48,7 +50,10 @@ def run(tmp_path, monkeypatch, capsys, model):
         ("--user u7 --rank i1 nope i2 i3", lambda m: m.rank("u7", ["i1", "nope", "i2", "i3"])),
         ("--audience 'Film 3' -n 4 --exclude u1", lambda m: m.audience("i3", 4, exclude=["u1"])),
         ("--user u7 --only-pairs pairs.csv", lambda m: m.recommend("u7", only=["i1", "i2", "i5"])),
-        ("--user u7 --where 'year>=1990' --where 'year<1995'", lambda m: m.recommend("u7", where={"year": range(1990, 1995)})),
+        (
+            "--user u7 --where 'year>=1990' --where 'year<1995'",
+            lambda m: m.recommend("u7", where={"year": range(1990, 1995)}),
+        ),
         ("--user u7 --where year=1990..1994", lambda m: m.recommend("u7", where={"year": range(1990, 1995)})),
     ],
 )
@@ -58,7 +63,9 @@ def test_flags_are_the_librarys_options(run, model, flags, call):
     assert [(row["id"], row["score"], row["source"]) for row in run(f"m.nearkin {flags}")] == expected
 
 
-@pytest.mark.parametrize("flags", ["--user u7 --recent i2 nope", "--user u7 --rank i1 i2", "--profile age=31"])
+@pytest.mark.parametrize(
+    "flags", ["--user u7 --recent i2 nope", "--user u7 --rank i1 i2", "--profile age=31"]
+)
 def test_reasons_are_those_of_the_same_question(run, flags):
     for row in run(f"m.nearkin {flags} --explain"):
         assert sum(reason["contribution"] for reason in row["because"]) == pytest.approx(row["score"])
@@ -85,7 +92,11 @@ def test_an_option_without_effect_is_refused(run, flags, named):
 
 @pytest.mark.parametrize("who", ["--user p", "--all-users"])
 def test_an_empty_list_says_why(run, tmp_path, who):
-    write(tmp_path / "r.csv", ("user", "item", "rating"), [("p", "a", 5), ("p", "b", 3), ("q", "a", 4), ("q", "b", 1)])
+    write(
+        tmp_path / "r.csv",
+        ("user", "item", "rating"),
+        [("p", "a", 5), ("p", "b", 3), ("q", "a", 4), ("q", "b", 1)],
+    )
     assert run(f"r.csv {who}") == []
     assert "--seen allow" in run.said
     assert run(f"r.csv {who} --seen allow --exclude a b") == []
@@ -94,7 +105,9 @@ def test_an_empty_list_says_why(run, tmp_path, who):
 
 def test_zeros_in_a_full_table_are_items_to_recommend(run, tmp_path):
     has = {"u1": "a", "u2": "ab", "u3": "c"}
-    write(tmp_path / "r.csv", ("user", "item", "rating"), [(u, i, int(i in has[u])) for u in has for i in "abc"])
+    write(
+        tmp_path / "r.csv", ("user", "item", "rating"), [(u, i, int(i in has[u])) for u in has for i in "abc"]
+    )
     assert run("r.csv --user u1")[0]["id"] == "b"
 
 
@@ -111,6 +124,8 @@ def test_lists_for_everyone_import_neither_numba_nor_scipy(tmp_path):
         "print(sorted({'numba', 'scipy', 'pandas'} & sys.modules.keys()))"
     )
     for _ in range(2):  # the first run may have to compile
-        done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True)
+        done = subprocess.run(
+            [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True
+        )
     assert done.stdout.strip() == "[]"
     assert (tmp_path / "out.csv").read_text().count("\n") == 401

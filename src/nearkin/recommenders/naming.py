@@ -65,7 +65,7 @@ def by_name(text: str, **more: object) -> Recommender:
     specs = [[parse_spec(part) for part in _split(link, _BLEND)] for link in _split(text, _CHAIN)]
     known = {name for link in specs for model, _ in link for name in _kind(model)().settings}
     for name in more.keys() - known - {"threads"}:  # any model's lists take threads
-        raise InputError(Option(name), f" is no setting of {text}.")
+        raise InputError(f"{text} has no setting {name!r}.")
     links = [_blend(link, more) for link in specs]
     return links[0] if len(links) == 1 else Hybrid(links, mode="chain")
 

@@ -572,9 +572,16 @@ class Recommender(Model):
         metric : Metric
         """
         check_choice("by", by, ("user", "item"))
-        named = {"min_overlap": min_overlap, "shrink": shrink, "min_score": min_score}
-        named |= {"metric": metric, "normalize": normalize}
-        settings = self.likeness_settings({name: one for name, one in named.items() if one is not None})
+        named = {
+            "metric": metric,
+            "normalize": normalize,
+            "min_overlap": min_overlap,
+            "shrink": shrink,
+            "min_score": min_score,
+        }
+        own = self.similarity_settings if metric is None and normalize is None else ()
+        pairs = [*((name, getattr(self, name, None)) for name in own), *named.items()]
+        settings: dict[str, Any] = {name: value for name, value in pairs if value is not None}
         steps, kept = settings.pop("normalize", None), self._compared_rows
         # A caller's own function may read something that has changed, so its result is not kept.
         key = steps if isinstance(steps, str) else None if steps is getattr(self, "normalize", None) else ...
@@ -583,18 +590,6 @@ class Recommender(Model):
         return Weighting(
             rows.T if by == "item" else rows, metrics.get(settings.pop("metric", "cosine"), **settings)
         )
-
-    def likeness_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Give the model's own settings for comparing ratings.
-
-        Parameters
-        ----------
-        given : dict
-            Settings that overrule them.
-        """
-        is_another = "metric" in given or "normalize" in given
-        own = {} if is_another else {name: getattr(self, name, None) for name in self.similarity_settings}
-        return {name: value for name, value in own.items() if value is not None} | dict(given)
 
     def updated(self, add: "RatingsLike | None" = None, remove: "RatingsLike | None" = None) -> Self:
         """Make a new model on changed data, for less work than a fit. This one stays as it is.
@@ -711,9 +706,6 @@ class Recommender(Model):
             size = f"{ratings.n_users:,} users and {ratings.n_items:,} items ({self.feedback.kind})"
             caption = f"{type(self).__name__}, fitted on {ratings.n_ratings:,} ratings of {size}"
         return html_table(caption, ("setting", "value"), rows, len(rows))
-
-    def _changed(self, data: Data) -> Self:
-        return self.with_data(data)
 
     def _query(
         self,

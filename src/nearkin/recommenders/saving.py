@@ -65,6 +65,13 @@ def load_offering(path: str | os.PathLike[str], own_code: Mapping[str, Any], mma
     return model_of(read_model(path, mapped=mmap), repr(os.fspath(path)), own_code)
 
 
+class _Placeholder(str):
+    """A value in a message that is "..." in Python, and its own text on the command line."""
+
+    def __repr__(self) -> str:
+        return "..."
+
+
 class _Offer(dict[str, Any]):
     """The caller's code, which notes what the model asks for."""
 
@@ -152,6 +159,7 @@ def _restored(name: str, stored: Any, own_code: Mapping[str, Any]) -> Any:
         return [_restored(name, member, own_code) for member in content]
     name = f"{name}{content}" if what == "other code" else name
     if isinstance(own_code.get(name), str | None):  # a built-in's name is not the code that was fitted
-        how = Option(name) if name in ("metric", "normalize") else f"{name}="  # only those two have a flag
+        # Only these two have a flag.
+        how = Option(name, _Placeholder("MODULE:NAME")) if name in ("metric", "normalize") else f"{name}="
         raise NeedsCodeError(f"uses a {name} of your own, which a file cannot hold: load it with ", how, ".")
     return own_code[name]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from nearkin.core import ragged
-from nearkin.core.arrays import Array, arrow_array, arrow_texts, frozen, ranges
+from nearkin.core.arrays import Array, arrow_array, frozen, ranges
 from nearkin.core.display import MOST_ROWS
 from nearkin.core.errors import InputError, check_count
 from nearkin.core.ids import Id, Ids
@@ -75,17 +75,6 @@ def matches_table(best: TopK, ids: Ids, neighbor_ids: Ids, queries: Array) -> "p
         arrow_array(best.overlaps),
     ]
     return pa.Table.from_arrays(columns, ["id", "rank", "neighbor", "score", "overlap"])
-
-
-def records_table(records: list[Any], kind: Any, ids: Ids) -> "pa.Table":
-    """One query's results, which are named tuples of `kind` with an id first, as an Arrow table."""
-    import pyarrow as pa
-
-    columns = [ids.to_arrow(ids.positions([record.id for record in records]))]
-    for at, field_type in list(enumerate(kind.__annotations__.values()))[1:]:
-        cells = [record[at] for record in records]
-        columns.append(arrow_texts(cells) if field_type is str else arrow_array(np.array(cells, field_type)))
-    return pa.Table.from_arrays(columns, list(kind._fields))
 
 
 def checksum_of(*tables: Ratings | None) -> int:
