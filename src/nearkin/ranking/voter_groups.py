@@ -29,6 +29,13 @@ def self_votes(item_ids: Ids, weights: Array) -> VoterGroup:
     return VoterGroup("repeat", item_ids, Matrix(np.arange(count + 1), np.arange(count), weights, count))
 
 
+def side_by_side(left: Matrix, right: Matrix) -> Matrix:
+    """Join the evidence for two groups of voters."""
+    width = left.n_columns + right.n_columns
+    shifted = Matrix(right.indptr, right.indices + left.n_columns, right.values, width)
+    return ragged.joined(Matrix(left.indptr, left.indices, left.values, width), shifted)
+
+
 class VoterGroups:
     """Groups of voters in one index, numbered one group after another. `factors` scale each item's total."""
 
@@ -36,14 +43,9 @@ class VoterGroups:
         self.index = votes_of(ragged.stacked([group.votes for group in groups]), factors)
         self._names = [(group.kind, group.ids, group.votes.n_rows) for group in groups]
 
-    def votes(self, *evidence: Matrix) -> Votes:
-        """Score a batch of users. The matrices, side by side, give each user's weight for every voter."""
-        joined = evidence[0]
-        for more in evidence[1:]:
-            shifted = Matrix(more.indptr, more.indices + joined.n_columns, more.values, more.n_columns)
-            both = ragged.joined(joined, shifted)
-            joined = Matrix(both.indptr, both.indices, both.values, joined.n_columns + more.n_columns)
-        return _GroupedVotes(joined, self.index, groups=self)
+    def votes(self, evidence: Matrix) -> Votes:
+        """Score a batch of users, from each one's weight for every voter."""
+        return _GroupedVotes(evidence, self.index, groups=self)
 
     def name_of(self, voter: int) -> tuple[Any, str]:
         """The id and the kind of a voter."""

@@ -13,7 +13,7 @@ from nearkin.core.threads import thread_count
 from nearkin.data.sequences import Sequences
 from nearkin.ranking.queries import QueryBatch, merged
 from nearkin.ranking.scoring import Votes, matrix_of
-from nearkin.ranking.voter_groups import VoterGroup, VoterGroups, self_votes
+from nearkin.ranking.voter_groups import VoterGroup, VoterGroups, self_votes, side_by_side
 from nearkin.recommenders import defaults
 from nearkin.recommenders.neighborhood import cells_for_neighbors, histories_of, similar_users
 from nearkin.recommenders.time_aware import Powers, TimeAware
@@ -73,7 +73,8 @@ class BuyAgain(TimeAware):
         neighbors = similar_users(queries, self._compared, given, self.k, resources.threads)
         users = matrix_of(neighbors, self.ratings.n_users)
         shares = users.values / users.per_entry(users.row_sums(users.values))
-        return self._voters.votes(users.with_values(self.similar * shares), self._habits(queries.events))
+        evidence = side_by_side(users.with_values(self.similar * shares), self._habits(queries.events))
+        return self._voters.votes(evidence)
 
     def cells_per_user(self, n: int) -> int:
         return n + cells_for_neighbors(self.k, self.ratings)

@@ -17,7 +17,7 @@ from nearkin.ranking.voter_groups import VoterGroup, VoterGroups
 from nearkin.recommenders import defaults
 from nearkin.recommenders.neighborhood import ItemNeighborhood
 from nearkin.recommenders.recommender import Normalize
-from nearkin.recommenders.time_aware import Powers, TimeAware, trending_evidence
+from nearkin.recommenders.time_aware import Powers, TimeAware, with_trending_voter
 
 # In dense data a long history votes a little for everything, and the trend alone would then decide.
 # This power of the similarities keeps the close neighbors ahead. It was chosen on validation cuts in time.
@@ -79,7 +79,7 @@ class ItemKNN(TimeAware, ItemNeighborhood):
         votes = super().score_batch(queries, resources)
         if self._with_trending is None:
             return votes
-        return self._with_trending.votes(votes.evidence, trending_evidence(queries.history))
+        return self._with_trending.votes(with_trending_voter(votes.evidence, queries.history))
 
     @cached_property
     def item_similarity(self) -> defaults.Weighting:

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nearkin.core.arrays import Array, offsets_of
+from nearkin.core.arrays import Array
+from nearkin.core.compiling.kernel import kernel
 from nearkin.core.errors import InputError, Option, check_number
 from nearkin.core.matrix import Matrix
 from nearkin.ranking.popularity import most_liked
@@ -19,6 +20,8 @@ from nearkin.recommenders.recommender import Recommender
 
 Auto: TypeAlias = float | Literal["auto"]
 """A number, or "auto" to have it chosen from the data."""
+
+_Rows: TypeAlias = tuple[Array, Array, Array]
 
 _HIGHEST_POWER = 8
 _TRENDING_ITEMS = 100
@@ -96,7 +99,7 @@ class TimeAware(Recommender):
         return rows.with_values(rows.values * recency_weights(rows, moments, self._recency_power))
 
     def _trending_voter(self, total: float) -> VoterGroup:
-        """One voter who shares `total` among the items most liked lately. See `trending_evidence`."""
+        """One voter who shares `total` among the items most liked lately. See `with_trending_voter`."""
         assert self._trend_factors is not None
         items = self.fill_in.order[:_TRENDING_ITEMS]
         items = items[self.fill_in.scores[items] > 0]
@@ -107,8 +110,30 @@ class TimeAware(Recommender):
         )
 
 
-def trending_evidence(history: Matrix) -> Matrix:
-    """Give the trending voter a weight of 1 / (length of the history): a short one says too little alone."""
-    sizes = history.sizes
-    lengths = sizes[sizes > 0]
-    return Matrix(offsets_of(sizes > 0), np.zeros(len(lengths), np.int32), 1 / lengths, 1)
+def with_trending_voter(evidence: Matrix, history: Matrix) -> Matrix:
+    """Add the trending voter, with a weight of 1 / (length of the history): a short one says too little."""
+    room = evidence.n_entries + evidence.n_rows
+    indptr, voters, weights = (
+        np.zeros(evidence.n_rows + 1, np.int64),
+        np.empty(room, np.int32),
+        np.empty(room),
+    )
+    values = evidence.values.astype(np.float64, copy=False)
+    rows = evidence.indptr, evidence.indices, values
+    count = _append_voter(rows, history.indptr, evidence.n_columns, (indptr, voters, weights))
+    return Matrix(indptr, voters[:count], weights[:count], evidence.n_columns + 1)
+
+
+@kernel
+def _append_voter(old: _Rows, history_starts: Array, voter: int, new: _Rows) -> int:
+    (old_starts, old_voters, old_weights), (starts, voters, weights), count = old, new, 0
+    for user in range(len(starts) - 1):
+        for entry in range(old_starts[user], old_starts[user + 1]):
+            voters[count], weights[count] = old_voters[entry], old_weights[entry]
+            count += 1
+        length = history_starts[user + 1] - history_starts[user]
+        if length:
+            voters[count], weights[count] = voter, 1 / length
+            count += 1
+        starts[user + 1] = count
+    return count

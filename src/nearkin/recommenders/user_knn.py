@@ -18,7 +18,7 @@ from nearkin.ranking.voter_groups import VoterGroup, VoterGroups
 from nearkin.recommenders import defaults
 from nearkin.recommenders.neighborhood import UserNeighborhood, histories_of, similar_users
 from nearkin.recommenders.recommender import Normalize
-from nearkin.recommenders.time_aware import Powers, TimeAware, trending_evidence
+from nearkin.recommenders.time_aware import Powers, TimeAware, with_trending_voter
 
 # Both were chosen on validation cuts in time.
 _TREND = 0.8
@@ -78,7 +78,7 @@ class UserKNN(TimeAware, UserNeighborhood):
         votes = super().score_batch(queries, resources)
         if self._with_trending is None:
             return votes
-        return self._with_trending.votes(votes.evidence, trending_evidence(queries.history))
+        return self._with_trending.votes(with_trending_voter(votes.evidence, queries.history))
 
     @property
     def _is_automatic(self) -> bool:
