@@ -86,7 +86,7 @@ def visits(folder, validation):
 
 
 def repeats(folder, validation):
-    models = ["trending", "item-knn", "buy-again:similar=0,recency=0,trend=0", "buy-again"]
+    models = ["trending", "item-knn", "buy-again"]
     yield "nDCG@10, repeats count", *(f"`{model}`" for model in models)
     yield "online-retail", *figures(models, *cut_in_time(folder, "online-retail", validation), seen="allow")
 
