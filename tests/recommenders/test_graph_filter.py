@@ -67,6 +67,16 @@ def test_a_score_is_explained_by_the_history(model):
     assert sum(reason.contribution for reason in reasons) == pytest.approx(best.score, rel=1e-9)
 
 
+def test_a_large_audience_takes_one_walk_back_from_the_item(model, monkeypatch):
+    expected = model.audience(42, n=20)
+    monkeypatch.setattr(graph_filter, "_LARGE_AUDIENCE", 100)
+    monkeypatch.delattr(propagation, "filtered")
+    found = model.audience(42, n=20)
+    assert {one.id: one.score for one in found} == pytest.approx(
+        {one.id: one.score for one in expected}, rel=1e-3
+    )
+
+
 def test_a_dislike_counts_against_its_neighbors():
     model = nk.GraphFilter().fit([(*pair, 5) for pair in CLICKS] + [(0, 159, 1), (1, 158, 1), (2, 157, 2)])
     reasons = {reason.id: reason.contribution for reason in model.explain(None, 26, history={18: 1, 34: 5})}

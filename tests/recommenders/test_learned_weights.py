@@ -50,17 +50,19 @@ def pairs(matrix):
 @pytest.mark.parametrize("item_share", [0, 0.2])
 def test_no_target_is_trained_on(item_share):
     ratings = nk.Ratings(clicks())
-    held = hold_out(ratings, ratings.feedback, 0.1, in_order=False, item_share=item_share)
+    held = hold_out(ratings, ratings.feedback, "random", 0.1, item_share=item_share)
     assert not pairs(held.targets) & pairs(held.train.matrix)
     assert pairs(held.targets) | pairs(held.train.matrix) == pairs(ratings.matrix)
     assert (held.train.matrix.column_sizes == 0).mean() == pytest.approx(item_share, abs=0.08)
 
 
-@pytest.mark.parametrize(("n_users", "is_one_cut"), [(100, False), (600, True)])
-def test_in_order_only_later_events_are_targets(n_users, is_one_cut):
+@pytest.mark.parametrize(
+    ("method", "n_users", "is_one_cut"), [("time", 100, False), ("time", 600, True), ("last", 600, False)]
+)
+def test_in_order_only_later_events_are_targets(method, n_users, is_one_cut):
     random = np.random.default_rng(0)
     ratings = nk.Ratings([(*pair, 1, 1e9 + 1e6 * random.random()) for pair in clicks(n_users)])
-    held = hold_out(ratings, ratings.feedback, 0.1, in_order=True)
+    held = hold_out(ratings, ratings.feedback, method, 0.1)
     users = ratings.matrix.entry_rows()
     targets = pairs(held.targets)
     is_target = np.array([pair in targets for pair in sorted(pairs(ratings.matrix))])
@@ -117,6 +119,12 @@ def test_learned_weights_outlast_a_save_and_a_small_update(hybrid, tmp_path):
     assert loaded.updated(add=[("someone", 3)]).new_item_weights == hybrid.new_item_weights
     more = [(1000 + user, item) for user, item in clicks(100, seed=1)]
     assert loaded.updated(add=more).new_item_weights != hybrid.new_item_weights
+
+
+def test_a_hybrid_whose_models_ignore_time_learns_as_if_there_were_none():
+    rows, parts = clicks(100), [nk.ItemKNN(recency=0, trend=0), nk.Popular()]
+    timed = nk.Hybrid(parts, "learned").fit([(*pair, 1, 1e9 + pair[1]) for pair in rows])
+    assert timed.fitted_weights == nk.Hybrid(parts, "learned").fit(rows).fitted_weights
 
 
 def test_learned_weights_are_asked_for_by_one_word():

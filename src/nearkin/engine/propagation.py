@@ -51,6 +51,8 @@ def filtered(walk: Walk, signals: Matrix, coefficients: Array) -> Array:
     A row of `signals` says which items a signal has, and coefficients[j] gives x_j a value for each entry.
     By Horner's rule the whole sum takes one step for each j.
     """
+    if not signals.n_entries:
+        return np.zeros((signals.n_rows, signals.n_columns), np.float32)
     if 1 < signals.n_rows <= _MOST_ALONE:
         rows = [(signals.between(at, at + 1), signals.indptr[at : at + 2]) for at in range(signals.n_rows)]
         return np.concatenate([filtered(walk, row, coefficients[:, slice(*span)]) for row, span in rows])
@@ -76,7 +78,7 @@ def terms_at(walk: Walk, signals: Matrix, wanted: Matrix, n_terms: int) -> Array
 
 
 def contributions(walk: Walk, items: Array, coefficients: Array, target: int) -> Array:
-    """Split what `filtered` gives the item `target`, for one signal, into a part for each of its `items`.
+    """Split what `filtered` gives the item `target` into a part for each of the signals' `items`.
 
     W is a diagonal times a symmetric matrix, so one walk from the target tells what every item sends to it.
     """

@@ -45,10 +45,10 @@ class FilterGraph(NamedTuple):
         scores *= factors
         return scores
 
-    def contributions(self, history: Histories, weights: Array, item: int) -> Array:
-        """Split one history's sum of terms for `item` into a part for each of its entries."""
-        coefficients = self._coefficients(history, weights)
-        return propagation.contributions(self.walk, history.strengths.indices, coefficients, item)
+    def contributions(self, histories: Histories, weights: Array, item: int) -> Array:
+        """Split each history's sum of terms for `item` into a part for each of its entries."""
+        coefficients = self._coefficients(histories, weights)
+        return propagation.contributions(self.walk, histories.strengths.indices, coefficients, item)
 
     def examples(self, histories: Histories, hits: Matrix, hops: int) -> Examples:
         """Work out each term and trait for the candidates in `hits`, which has a row for each history."""

@@ -1,6 +1,6 @@
 """Holding out some of a model's own training events, on which it then fits its weights."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from nearkin.data.events import GUEST, pair_keys
 from nearkin.data.feedback import Feedback
 from nearkin.data.ratings import Ratings
 from nearkin.engine import TopK
+
+Method = Literal["time", "last", "random"]
+"""What is held out: all events after one cut in time, each user's latest, or any."""
 
 MOST_USERS = 4000
 """Enough for a few dozen weights. It also bounds the work of a fit on large data."""
@@ -39,31 +42,29 @@ class HeldOut(NamedTuple):
         return Matrix(candidates.indptr, items, is_hit / np.sqrt(targets.sizes[owners]), targets.n_columns)
 
 
-def hold_out(
-    ratings: Ratings,
-    feedback: Feedback,
-    share: float,
-    *,
-    in_order: bool,
-    seed: int = 0,
-    item_share: float = 0.0,
-) -> HeldOut:
-    """Hold out a `share` of the events of up to `MOST_USERS` users.
+def method_for(ratings: Ratings, heeds_trend: bool, heeds_recency: bool) -> Method:
+    """Choose the events to hold out, so that they can show what a model's use of time is worth."""
+    if heeds_trend and ratings.times is not None:
+        return "time"
+    return "last" if heeds_recency and ratings.has_order else "random"
 
-    The events are drawn at random or, with `in_order`, are the latest: those after one cut in time if enough
-    users are active on both sides of it, and else each user's own latest. `item_share` of the items also
-    lose all their events, and so stand in for new items.
+
+def hold_out(
+    ratings: Ratings, feedback: Feedback, method: Method, share: float, seed: int = 0, item_share: float = 0.0
+) -> HeldOut:
+    """Hold out a `share` of the events, and choose up to `MOST_USERS` users to judge by them.
+
+    Where too few users are active on both sides of a cut, "time" gives way to "last", and that to "random".
+    `item_share` of the items also lose all their events, and so stand in for new items.
     """
     random, log = np.random.default_rng(seed), ratings.log
-    is_later = _after_one_cut(ratings, share) if in_order else None
-    is_held = is_later
+    is_held = is_later = _after_one_cut(ratings, share) if method == "time" else None
     if is_held is None:
-        is_later = _latest_of_each(ratings, share) if in_order else None
-        is_held = random.random(log.n_events) < share if is_later is None else is_later
+        is_later = None if method == "random" else _latest_of_each(ratings, share)
+        is_drawn = random.random(log.n_events) < share if is_later is None else is_later
         # The other users keep all their events, so the model differs less from the final one.
-        is_held = is_held & np.isin(
-            log.users, random.permutation(_on_both_sides(ratings, is_held))[:MOST_USERS]
-        )
+        chosen = random.permutation(_on_both_sides(ratings, is_drawn))[:MOST_USERS]
+        is_held = is_drawn & np.isin(log.users, chosen)
     is_asked = np.isin(np.arange(ratings.n_users), log.users[is_held])
     is_of_new_item = (random.random(ratings.n_items) < item_share)[log.items]
     # Where the test is of what comes later, a new item's past is no target either.

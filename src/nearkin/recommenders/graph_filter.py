@@ -1,6 +1,6 @@
 """`GraphFilter`: scores that spread over the graph of users and items, with weights fitted to the data."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, Self
@@ -9,13 +9,14 @@ import numpy as np
 
 from nearkin.core.arrays import Array
 from nearkin.core.errors import check_count, check_number
+from nearkin.core.matrix import Matrix
 from nearkin.core.memory import check_room
 from nearkin.core.resources import Resources
 from nearkin.core.threads import map_in_threads, thread_count
 from nearkin.engine.kernels.propagation import LANES
 from nearkin.ranking.dense import DenseScores
 from nearkin.ranking.graph_terms import FilterGraph, Histories, filter_graph, first_weights
-from nearkin.ranking.holdout import MOST_USERS, HeldOut, hold_out
+from nearkin.ranking.holdout import MOST_USERS, HeldOut, Method, hold_out, method_for
 from nearkin.ranking.queries import QueryBatch, fitted_users
 from nearkin.ranking.recency import recency_weights
 from nearkin.ranking.scoring import Reason
@@ -29,8 +30,22 @@ _HELD_SHARE = 0.1
 _CANDIDATES = 150
 _PILOT_USERS = 1000
 _MOST_DRAWS = 5
+_LARGE_AUDIENCE = 1000  # one walk back from the item then replaces one for each user, but rounds differently
 _BYTES_PER_RATING = 64  # the graph both ways, and a copy of the data without the held-out events
 _FITTING = "Fitting the filter's weights"
+
+
+@dataclass(eq=False, kw_only=True)
+class _FilterScores(DenseScores):
+    """Dense scores, with a shortcut for many users' scores for one item, as in `audience`."""
+
+    parts_of: Callable[[QueryBatch, int], Array]
+
+    def at(self, wanted: Matrix) -> Array:
+        if wanted.n_entries < _LARGE_AUDIENCE or np.ptp(wanted.indices):
+            return super().at(wanted)
+        parts = self.parts_of(self.queries, wanted.indices.item(0))
+        return wanted.per_entry(self.queries.history.row_sums(parts))
 
 
 @dataclass(eq=False, kw_only=True)
@@ -96,8 +111,8 @@ class GraphFilter(TimeAware):
         self._adopt(LearnedWeights(weights, self.ratings.n_ratings))
 
     def retrain(self, old: Self, resources: Resources) -> None:
-        is_alike = (old.feedback.kind, old._learns_from_time) == (self.feedback.kind, self._learns_from_time)
-        if is_alike and old._learned.still_suits(self.ratings.n_ratings):
+        was, now = ((one.feedback.kind, one._held_out_method, one._learns_recency) for one in (old, self))
+        if was == now and old._learned.still_suits(self.ratings.n_ratings):
             self._adopt(old._learned)
         else:
             self.train(resources)
@@ -112,13 +127,12 @@ class GraphFilter(TimeAware):
         return n  # only one panel of users has all its scores at a time
 
     def score_batch(self, queries: QueryBatch, resources: Resources) -> DenseScores:
-        return DenseScores(queries, self._score_block, LANES, resources.threads)
+        return _FilterScores(queries, self._score_block, LANES, resources.threads, parts_of=self._parts)
 
     def reasons(self, query: QueryBatch, item: int) -> list[Reason]:
         if not query.history.n_entries:
             return []
-        amounts = self._graph.contributions(self._histories(query), self._learned.weights.terms, item)
-        amounts *= self._factors[item]
+        amounts = self._parts(query, item)
         # The walk back rounds differently from the score. The largest part takes up the difference.
         amounts[np.abs(amounts).argmax()] += self._score_block(query)[0, item] - amounts.sum()
         ids = self.ratings.item_ids.at(query.history.indices)
@@ -151,8 +165,8 @@ class GraphFilter(TimeAware):
         return self.recency == "auto" and self.ratings.has_order
 
     @property
-    def _learns_from_time(self) -> bool:
-        return self._learns_recency or (self.trend == "auto" and self.ratings.times is not None)
+    def _held_out_method(self) -> Method:
+        return method_for(self.ratings, self.trend == "auto", self.recency == "auto")
 
     def _histories(self, queries: QueryBatch) -> Histories:
         history = queries.history
@@ -167,6 +181,11 @@ class GraphFilter(TimeAware):
     def _score_block(self, queries: QueryBatch) -> Array:
         return self._graph.scores(self._histories(queries), self._learned.weights.terms, self._factors)
 
+    def _parts(self, queries: QueryBatch, item: int) -> Array:
+        """Return what each entry of the histories adds to its user's score for `item`."""
+        amounts = self._graph.contributions(self._histories(queries), self._learned.weights.terms, item)
+        return np.asarray(amounts * self._factors[item])
+
     # Fitting.
 
     def _first_weights(self) -> Weights:
@@ -174,11 +193,11 @@ class GraphFilter(TimeAware):
 
     def _fitted_weights(self, start: Weights, resources: Resources) -> Weights:
         """Fit twice: a pilot on few users picks the kind of candidates that the final weights must rank."""
-        draw = partial(hold_out, self.ratings, self.feedback, _HELD_SHARE, in_order=self._learns_from_time)
+        draw = partial(hold_out, self.ratings, self.feedback, self._held_out_method, _HELD_SHARE)
         draws = [draw(seed=0)]
         if not (n_users := len(draws[0].users)):
             return start
-        if not self._learns_from_time:  # where users are few, each gives up other events in turn
+        if self._held_out_method == "random":  # where users are few, each gives up other events in turn
             draws += [draw(seed=seed) for seed in range(1, min(MOST_USERS // n_users, _MOST_DRAWS))]
         few = draws[0]._replace(users=draws[0].users[:_PILOT_USERS])
         pilot = fit_weights(Examples.stacked(self._examples(few, start, resources)), start)

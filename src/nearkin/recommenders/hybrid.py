@@ -15,7 +15,7 @@ from nearkin.core.threads import map_in_threads
 from nearkin.engine import TopK
 from nearkin.ranking.blend_weights import blend_examples, equal_weights, fit_blend
 from nearkin.ranking.blending import Blend, Chain, best_scores
-from nearkin.ranking.holdout import hold_out
+from nearkin.ranking.holdout import hold_out, method_for
 from nearkin.ranking.queries import QueryBatch, fitted_users
 from nearkin.ranking.scoring import Reason, Scores
 from nearkin.ranking.weight_fitting import FEWEST_RATINGS, Examples, LearnedWeights
@@ -189,11 +189,15 @@ class Hybrid(Recommender):
             weights = fit_blend(Examples.stacked(examples))
         return LearnedWeights(weights, ratings.n_ratings)
 
+    def _heeds(self, setting: str) -> bool:
+        """Whether `trend` or `recency` is still on: it is off if all the models that have it turn it off."""
+        values = [model.settings[setting] for model in self.models if setting in model.settings]
+        return not values or any(values)
+
     def _examples(self, resources: Resources) -> list[Examples]:
         ratings, item_share = self.ratings, 0.0 if self.item_info is None else _NEW_ITEM_SHARE
-        held = hold_out(
-            ratings, self.feedback, _HELD_SHARE, in_order=ratings.has_order, item_share=item_share
-        )
+        method = method_for(ratings, self._heeds("trend"), self._heeds("recency"))
+        held = hold_out(ratings, self.feedback, method, _HELD_SHARE, item_share=item_share)
         data = self.data._replace(ratings=held.train, kind=self.feedback.kind)
         parts = [model.trained_on(data, resources) for model in self.models] if len(held.users) else []
         is_rated = ratings.matrix.column_sizes > 0
