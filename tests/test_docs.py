@@ -42,6 +42,7 @@ def test_every_metric_and_public_name_is_documented():
         ("critics", "Lisa Rose            0.991"),
         ("nightly_export", "400 suggestions"),
         ("new_items", "drift"),
+        ("shop", "Buy again"),
     ],
 )
 def test_an_example_runs(example, printed, capsys):

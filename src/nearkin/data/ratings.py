@@ -14,11 +14,12 @@ from nearkin.core.ids import Id, Ids, encode
 from nearkin.core.matrix import Matrix
 from nearkin.data import merging
 from nearkin.data.entries import Duplicates, Parts, assemble
-from nearkin.data.events import EventLog, pair_keys
+from nearkin.data.events import EventLog
 from nearkin.data.feedback import Feedback, Kind, feedback_of
 from nearkin.data.merging import Rules
 from nearkin.data.results import Tabular
 from nearkin.data.sequences import Sequences, sequences_of
+from nearkin.data.splicing import find_cells
 from nearkin.data.weights import amounts_of
 from nearkin.reading import sources
 from nearkin.reading.columns import Columns, Grid
@@ -287,7 +288,7 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
         if self.source.log is not None and self.rules.kind == "counts":
             log = log._replace(values=amounts_of(log, self.rules.weights))
             if self.rules.nets_returns and log.values is not None and log.values.min(initial=1) <= 0:
-                log = log.take((log.values > 0) & np.isin(pair_keys(*log[:2]), self._pair_keys()))
+                log = log.take((log.values > 0) & find_cells(self.matrix, log.users, log.items)[1])
         return sequences_of(log, self.n_users)
 
     @cached_property
@@ -384,7 +385,7 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
         log = self.source.log
         if log is not None and not mask.all():
             rows, columns = (log.items, log.users) if self.is_transposed else (log.users, log.items)
-            log = log.take(~np.isin(pair_keys(rows, columns), self._pair_keys()[~mask]))
+            log = log.take(~find_cells(self.matrix.keep(~mask), rows, columns)[1])
         times = None if self.times is None else self.times[mask]
         parts = self.parts._replace(matrix=self.matrix.keep(mask), times=times, n_repeats=0)
         return Ratings.from_parts(parts, self.is_transposed, False, self.source._replace(log=log))
@@ -451,9 +452,6 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
         """
         table = Ratings.from_parts(self.parts, check=False).events()
         return table.rename_columns({"value": "rating"} if self.has_values else {})
-
-    def _pair_keys(self) -> Array:
-        return pair_keys(self.matrix.entry_rows(), self.matrix.indices)
 
 
 def as_ratings(source: object) -> Ratings:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearkin.core.arrays import Array, offsets_of
+from nearkin.core.compiling.kernel import kernel
 from nearkin.core.matrix import Matrix
 from nearkin.data.entries import Parts
 
@@ -56,16 +57,27 @@ def edited(parts: Parts, edits: Edits) -> Parts:
 
 
 def find_cells(matrix: Matrix, rows: Array, columns: Array) -> tuple[Array, Array]:
-    """Where each cell is among the entries, or would go; and whether it is there. All bisect together."""
-    low, high = matrix.indptr[rows], matrix.indptr[rows + 1]
-    if not matrix.n_entries:
-        return low, np.zeros(len(rows), bool)
-    end = high
-    while (is_open := low < high).any():
-        middle = (low + high) // 2
-        goes_up = is_open & (matrix.indices.take(middle, mode="clip") < columns)
-        low, high = np.where(goes_up, middle + 1, low), np.where(goes_up, high, middle)
-    return low, (low < end) & (matrix.indices.take(low, mode="clip") == columns)
+    """Where each cell is among the entries, or would go; and whether it is there. Row -1 has no cell."""
+    places, is_there = np.empty(len(rows), np.int64), np.empty(len(rows), bool)
+    rows, columns = (np.ascontiguousarray(side, np.int32) for side in (rows, columns))
+    _bisect_rows(matrix.indptr, matrix.indices, rows, columns, places, is_there)
+    return places, is_there
+
+
+@kernel
+def _bisect_rows(
+    indptr: Array, indices: Array, rows: Array, columns: Array, places: Array, is_there: Array
+) -> None:
+    for at in range(len(rows)):
+        low, end = indptr[max(rows[at], 0)], indptr[rows[at] + 1]
+        high = end
+        while low < high:
+            middle = (low + high) >> 1
+            if indices[middle] < columns[at]:
+                low = middle + 1
+            else:
+                high = middle
+        places[at], is_there[at] = low, low < end and indices[low] == columns[at]
 
 
 def _spliced(array: Array, dropped: Array, inserted: Array, new: Array) -> Array:
