@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from nearkin.core.arrays import Array
 from nearkin.core.ids import Ids
 from nearkin.core.matrix import Matrix
 from nearkin.ranking.scoring import Reason, Votes, votes_of
+
+RowArrays: TypeAlias = tuple[Array, Array, Array]
+"""The offsets, columns and values of sparse rows, for a kernel that writes evidence."""
 
 
 class VoterGroup(NamedTuple):

@@ -16,7 +16,7 @@ from nearkin.engine import TopK
 from nearkin.ranking.queries import QueryBatch
 from nearkin.ranking.recency import steps_back
 from nearkin.ranking.scoring import Votes, matrix_of
-from nearkin.ranking.voter_groups import VoterGroup, VoterGroups, self_votes
+from nearkin.ranking.voter_groups import RowArrays, VoterGroup, VoterGroups, self_votes
 from nearkin.recommenders import defaults
 from nearkin.recommenders.item_graph import ItemGraph
 from nearkin.recommenders.model import Data
@@ -112,24 +112,12 @@ class NextItem(TimeAware, ItemGraph):
         return super().completed(data)
 
     def score_batch(self, queries: QueryBatch, resources: Resources) -> Votes:
-        history, moments, numbers = queries.history, queries.moments, self._numbers
+        history, moments = queries.history, queries.moments
         steps = np.ones(history.n_entries) if moments is None else steps_back(history, moments)
         weights = steps**-self._recency_power
         if self.feedback.kind != "clicks":  # a large quantity says no more about what comes next
             weights *= np.minimum(self.feedback.strengths(history.values), 1.0)
-        hop_room = min(history.n_entries * _HOP_VOTERS, history.n_rows * _MOST_HOP_VOTERS)
-        room = 2 * history.n_entries + (hop_room if numbers.second_hop else 0)
-        indptr, voters, values = (
-            np.zeros(history.n_rows + 1, np.int64),
-            np.empty(room, np.int32),
-            np.empty(room),
-        )
-        followers, hop = self._kept, numbers.second_hop
-        count = _list_voters(
-            *(history.indptr, history.indices, weights, steps, followers, hop, numbers.repeat > 0),
-            *(indptr, voters, values),
-        )
-        return self._voters.votes(Matrix(indptr, voters[:count], values[:count], 2 * history.n_columns))
+        return self._voters.votes(_evidence(history, weights, steps, self._kept, self._numbers))
 
     def cells_per_user(self, n: int) -> int:
         return n + _MOST_HOP_VOTERS * bool(self._numbers.second_hop)
@@ -168,20 +156,22 @@ class NextItem(TimeAware, ItemGraph):
         )
 
 
+def _evidence(history: Matrix, weights: Array, steps: Array, followers: TopK, numbers: _Numbers) -> Matrix:
+    """List each user's voters: their items, the same as voters for themselves, and the second hop's."""
+    room = 2 * history.n_entries
+    if numbers.second_hop:
+        room += min(history.n_entries * _HOP_VOTERS, history.n_rows * _MOST_HOP_VOTERS)
+    indptr, voters, values = np.zeros(history.n_rows + 1, np.int64), np.empty(room, np.int32), np.empty(room)
+    rows, output = (history.indptr, history.indices, weights), (indptr, voters, values)
+    count = _list_voters(rows, steps, followers, numbers.second_hop, numbers.repeat > 0, output)
+    return Matrix(indptr, voters[:count], values[:count], 2 * history.n_columns)
+
+
 @kernel
 def _list_voters(
-    starts: Array,
-    items: Array,
-    weights: Array,
-    steps: Array,
-    followers: TopK,
-    second_hop: float,
-    repeats: bool,
-    indptr: Array,
-    voters: Array,
-    values: Array,
+    rows: RowArrays, steps: Array, followers: TopK, second_hop: float, repeats: bool, output: RowArrays
 ) -> int:
-    """Write each user's voters: their items, the same as voters for themselves, and the second hop's."""
+    (starts, items, weights), (indptr, voters, values) = rows, output
     n_items, count = len(followers.indptr) - 1, 0
     for user in range(len(starts) - 1):
         for entry in range(starts[user], starts[user + 1]):

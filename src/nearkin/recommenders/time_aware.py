@@ -14,14 +14,12 @@ from nearkin.ranking.popularity import most_liked
 from nearkin.ranking.recency import recency_weights
 from nearkin.ranking.shared import Ranking
 from nearkin.ranking.trend import Trend, trend_of
-from nearkin.ranking.voter_groups import VoterGroup
+from nearkin.ranking.voter_groups import RowArrays, VoterGroup
 from nearkin.recommenders.model import Data
 from nearkin.recommenders.recommender import Recommender
 
 Auto: TypeAlias = float | Literal["auto"]
 """A number, or "auto" to have it chosen from the data."""
-
-_Rows: TypeAlias = tuple[Array, Array, Array]
 
 _HIGHEST_POWER = 8
 _TRENDING_ITEMS = 100
@@ -125,7 +123,7 @@ def with_trending_voter(evidence: Matrix, history: Matrix) -> Matrix:
 
 
 @kernel
-def _append_voter(old: _Rows, history_starts: Array, voter: int, new: _Rows) -> int:
+def _append_voter(old: RowArrays, history_starts: Array, voter: int, new: RowArrays) -> int:
     (old_starts, old_voters, old_weights), (starts, voters, weights), count = old, new, 0
     for user in range(len(starts) - 1):
         for entry in range(old_starts[user], old_starts[user + 1]):
