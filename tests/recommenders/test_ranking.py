@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import nearkin as nk
-from nearkin.data import feedback
 from nearkin.recommenders import by_name, ease
 from tests.recommenders.shop import ITEM_INFO, USER_INFO, rows
 
@@ -188,7 +187,7 @@ def test_a_huge_play_count_does_not_drown_the_rest():
 )
 def test_the_kind_of_feedback_is_told_from_the_values(values, kind, liked):
     ratings = nk.Ratings({"u": dict(enumerate(values))})
-    found = feedback.of(ratings)
+    found = ratings.feedback
     assert (found.kind, found.liked(ratings.matrix.values).tolist()) == (kind, liked)
 
 

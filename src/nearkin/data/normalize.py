@@ -12,9 +12,10 @@ import numpy as np
 
 from nearkin.core.arrays import Array
 from nearkin.core.errors import InputError, check_choice, check_number
+from nearkin.core.matrix import Matrix
 from nearkin.core.specs import call_with, look_up, parse_specs
-from nearkin.data.baseline import fit_biases
 from nearkin.data.ratings import Ratings, as_ratings
+from nearkin.data.totals import Table
 
 By = Literal["user", "item", "row", "column"]
 Normalizer = Callable[[Ratings], Ratings]
@@ -39,10 +40,10 @@ def center(ratings: Ratings, by: By | Literal["baseline"] = "user") -> Ratings:
     check_choice("by", by, (*get_args(By), "baseline"))
     ratings = as_ratings(ratings)
     if by == "baseline":
-        # Taking off a common value first keeps an offset out of the sums.
-        shifted = ratings.matrix.with_values(_values(ratings) - ratings.matrix.extent[0])
-        biases = fit_biases(shifted, rows_are_items=ratings.is_transposed)
-        return ratings.with_values(shifted.values - biases.per_entry(shifted))
+        matrix, biases = ratings.matrix, Table(ratings.matrix, ratings.is_transposed).biases
+        return ratings.with_values(
+            biases.less_columns(matrix, biases.columns[matrix.indices]) - matrix.per_entry(biases.rows)
+        )
     groups, _ = _sides(ratings, by)
     scaled, exponents = groups.scaled(_values(ratings))
     return ratings.with_values(np.ldexp(groups.deviations(scaled), exponents))
@@ -342,10 +343,11 @@ class _Groups(NamedTuple):
         return np.ldexp(values, -exponents), exponents
 
     def deviations(self, values: Array) -> Array:
-        """Each value less its group's mean. Taking off one of the values first makes equal ones exactly 0."""
-        shifted: Array = values - self.highest(values)[self.labels]
-        shifted -= self.means(shifted)[self.labels]
-        return shifted
+        """Each value less its group's mean."""
+        table = Table(
+            Matrix(np.array([0, len(values)]), self.labels, values, len(self.sizes))
+        )  # a column each
+        return np.asarray(values - table.column_lows[self.labels] - table.column_rises[self.labels])
 
 
 def _sides(ratings: Ratings, by: By) -> tuple[_Groups, _Groups]:

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from nearkin.core.arrays import reduce_runs
 from nearkin.core.errors import InputError, check_number
+from nearkin.data.totals import centered_rows
 from nearkin.metrics.catalogue import MINUS_ONE_TO_ONE, family, finishing
 from nearkin.metrics.metric import STATS, Metric, Pair, Params, State, add_product
 from nearkin.metrics.numerics import snapped
@@ -53,10 +53,7 @@ def tanimoto(state: State, pair: Pair, params: Params) -> float:
 
 
 def less_row_means(rows: Rows, params: Params) -> Prepared:
-    matrix = rows.matrix
-    rises = rows.values - matrix.per_entry(reduce_runs(np.minimum, matrix.values, matrix.indptr))
-    means = matrix.row_sums(rises) / np.maximum(rows.sizes, 1)
-    return in_safe_range(matrix.with_values(rises - matrix.per_entry(means)))
+    return in_safe_range(rows.matrix.with_values(centered_rows(rows.matrix)[1]))
 
 
 def less_column_means(rows: Rows, params: Params) -> Prepared:

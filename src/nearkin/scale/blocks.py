@@ -9,10 +9,11 @@ from nearkin.core.errors import InputError
 from nearkin.core.matrix import Matrix
 from nearkin.data.entries import Parts
 from nearkin.data.ratings import Ratings
+from nearkin.data.totals import Table
 from nearkin.engine import PreparedRows
 from nearkin.engine.parts import row_stats_of
 from nearkin.metrics.metric import Metric
-from nearkin.metrics.rows import Rows, Table, with_norms
+from nearkin.metrics.rows import Rows, with_norms
 
 _LONG_ROW = 256  # from so many entries, copying row by row is faster than entry by entry
 

@@ -13,9 +13,10 @@ from nearkin.data import merging
 from nearkin.data.entries import Parts
 from nearkin.data.events import EventLog, pair_keys, recoded
 from nearkin.data.ratings import Ratings
+from nearkin.data.totals import Table
 from nearkin.data.weights import amounts_of
 from nearkin.metrics.metric import Metric
-from nearkin.metrics.rows import Rows, Table
+from nearkin.metrics.rows import Rows
 from nearkin.scale.census import Census
 from nearkin.scale.partitions import Piece
 from nearkin.scale.runners import Handle, Runner

@@ -11,8 +11,8 @@ from nearkin.core.memory import budget_for, check_budget
 from nearkin.core.resources import Resources
 from nearkin.core.threads import thread_count
 from nearkin.data.ratings import Ratings
+from nearkin.data.totals import slabs_of
 from nearkin.engine.kernels.panel import LANES
-from nearkin.metrics.rows import slabs_of
 from nearkin.scale.runners import Runner
 
 Delivery = Literal["all at once", "in row order", "in any order"]

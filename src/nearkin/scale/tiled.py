@@ -13,10 +13,10 @@ from nearkin.core.memory import budget_for, check_budget
 from nearkin.core.progress import report
 from nearkin.core.resources import Resources
 from nearkin.data.ratings import Ratings
+from nearkin.data.totals import Table
 from nearkin.engine import TopK
 from nearkin.engine.pruning import expected_matches
 from nearkin.metrics.metric import Metric
-from nearkin.metrics.rows import Table
 from nearkin.scale import planning
 from nearkin.scale.blocks import Block, aligned, block_of, picklable, rows_at
 from nearkin.scale.census import Census

@@ -9,10 +9,10 @@ import numpy as np
 from nearkin.core.arrays import Array
 from nearkin.core.resources import Resources
 from nearkin.data.ratings import Ratings, as_ratings
+from nearkin.data.totals import Table
 from nearkin.engine import Index, PreparedRows, TopK, top_k_for
 from nearkin.engine.pruning import best_among, best_for
 from nearkin.metrics.metric import Metric
-from nearkin.metrics.rows import Table
 from nearkin.reading import sources
 from nearkin.scale.blocks import aligned, has_two_sides, is_built_in, prepared
 

@@ -9,7 +9,7 @@ from nearkin.core.arrays import Array
 from nearkin.core.errors import check_count, check_number
 from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
-from nearkin.data.baseline import ITEM_DAMPING, ROUNDS, USER_DAMPING, Biases, fit_biases
+from nearkin.data.totals import ITEM_DAMPING, ROUNDS, USER_DAMPING, Biases, Table
 from nearkin.engine import TopK
 from nearkin.ranking.filters import both
 from nearkin.ranking.queries import QueryBatch
@@ -23,8 +23,7 @@ _MARGIN = 2
 
 def user_biases(biases: Biases, history: Matrix, damping: float = USER_DAMPING) -> Array:
     """Work out the bias of each of some histories, as the last step of the fit does."""
-    left = history.values.astype(np.float64) - biases.mean - biases.columns[history.indices]
-    return np.asarray(history.row_sums(left) / np.maximum(damping + history.sizes, 1.0))
+    return biases.of_rows(history, biases.columns[history.indices], damping)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -56,8 +55,8 @@ class Baseline(RatingPredictor):
         check_count("rounds", self.rounds)
 
     def train(self, resources: Resources) -> None:
-        self._biases = fit_biases(
-            self.ratings.matrix, False, self.user_damping, self.item_damping, self.rounds
+        self._biases = Table(self.ratings.matrix).fit_biases(
+            self.user_damping, self.item_damping, self.rounds
         )
 
     def score_batch(self, queries: QueryBatch, resources: Resources) -> Scores:

@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from nearkin.core.arrays import Array, reduce_runs
+from nearkin.core.arrays import Array
 from nearkin.core.errors import check_choice
 from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
-from nearkin.data.baseline import Biases, fit_biases
+from nearkin.data.totals import Biases, Table, centered_rows
 from nearkin.ranking.queries import QueryBatch
 from nearkin.ranking.scoring import Reason
 from nearkin.recommenders.defaults import Weighting
@@ -90,7 +90,7 @@ class RatingKNN(Neighborhood, RatingPredictor):
 
     @cached_property
     def _biases(self) -> Biases:
-        return fit_biases(self.ratings.matrix)
+        return Table(self.ratings.matrix).biases
 
     @cached_property
     def _overall(self) -> tuple[float, float]:
@@ -100,15 +100,12 @@ class RatingKNN(Neighborhood, RatingPredictor):
     def _own_levels(self, rows: Matrix) -> Levels:
         if self.center is None:
             return _flat(rows.n_rows)
-        counts = np.maximum(rows.sizes, 1)
-        means = np.where(rows.sizes > 0, rows.row_sums(rows.values) / counts, self._overall[0])
+        means, deviations = centered_rows(rows)
+        means[rows.sizes == 0] = self._overall[0]
         if self.center == "mean":
             return Levels(means, np.ones(rows.n_rows))
-        varies = reduce_runs(np.maximum, rows.values, rows.indptr) > reduce_runs(
-            np.minimum, rows.values, rows.indptr
-        )
-        deviations = np.sqrt(rows.row_sums((rows.values - rows.per_entry(means)) ** 2) / counts)
-        return Levels(means, np.where(varies, deviations, self._overall[1]))
+        spreads = np.sqrt(rows.row_sums(deviations**2) / np.maximum(rows.sizes, 1))
+        return Levels(means, np.where(spreads > 0, spreads, self._overall[1]))
 
     def _user_levels(self, history: Matrix) -> Levels:
         if self.center == "baseline":

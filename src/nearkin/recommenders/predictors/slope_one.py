@@ -9,6 +9,7 @@ from nearkin.core.arrays import Array
 from nearkin.core.errors import check_choice
 from nearkin.core.matrix import Matrix
 from nearkin.core.threads import thread_count
+from nearkin.data.totals import centered_rows
 from nearkin.metrics.metric import Metric, Pair, Params, State
 from nearkin.ranking.queries import QueryBatch
 from nearkin.ranking.scoring import Reason
@@ -70,8 +71,8 @@ class SlopeOne(RatingPredictor):
 
     def _centered(self, history: Matrix) -> tuple[Array, Matrix]:
         """Each user's mean, and what each of their ratings adds to it."""
-        means = history.row_sums(history.values) / np.maximum(history.sizes, 1)
-        return means, history.with_values((history.values - history.per_entry(means)) * self.weighted)
+        means, deviations = centered_rows(history)
+        return means, history.with_values(deviations * self.weighted)
 
     def _estimates(self, queries: QueryBatch, who: Array, items: Array, threads: int | None) -> Estimates:
         is_known = (items >= 0) & (queries.history.sizes[who] > 0)
