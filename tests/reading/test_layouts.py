@@ -74,6 +74,8 @@ def test_bought_together(saved):
         ("who,what,how_much\nann,101,5\nbob,102,3\n", {}, "which column holds the user and the item"),
         ("user,what,how_much\nann,101,5\nbob,102,3\n", {}, "which column holds the item"),
         ("film,Ann,Chris,Bob,Chris\nAlien,5,1,,4\nHeat,,2,3,5\n", {}, "user 'Chris' more than once"),
+        ("tea,jam,bread\nmilk,tea,jam\n", {}, "each. If each line is a basket"),
+        ("tea,jam,oil\nmilk,pie\nbread\n", {}, "each. If each line is a basket"),
         ("a,b\n,c\n", {"layout": "lists"}, "line 2: the user is missing"),
         ("a,b\nc,#N/A\n", {"layout": "baskets"}, "line 2: an item is missing"),
     ],

@@ -64,6 +64,7 @@ def test_baskets_can_be_chosen_or_declined(saved):
         ("quantity", [1] * 11 + [2] * 6 + [3, 3, 4], "counts"),
         ("Quantity Ordered", [5, 4, 5, 3], "counts"),
         ("weight", [1, 3, 5, 5], "counts"),
+        ("weight", [-1, 1, 1], "stars"),
         ("view_count", [5, 4, 5, 3], "counts"),
         *((name, [53000, 1200, 900000], "counts") for name in ("time_spent", "view_time", "duration")),
         ("hours", [4.5, 5, 3], "counts"),
@@ -136,12 +137,21 @@ def test_a_sparse_or_constant_column_loses_a_tie(saved):
     assert nk.read(saved(hours)).origins["rating"] == "column 4"
 
 
+def test_a_code_beside_a_kind_of_event_is_no_quantity(saved):
+    assert nk.read(saved("1,22,2520377,pv,1511544070\n1,23,2520771,buy,1511561733\n")) == {1: {22: 1, 23: 5}}
+
+
+def test_the_day_of_shipping_is_not_the_time(saved):
+    orders = nk.read(saved("customer,sku,Ship Date,Order Date\na,b,2024-01-05,2024-01-02\n"))
+    assert orders.origins["time"] == "column Order Date"
+
+
 def test_one_persons_ratings(saved):
     path = saved("Date,Name,Year,Link,Rating\n2024-01-05,Red Fox,2014,x/a,5\n2024-01-06,Owl,2019,x/b,3.5\n")
     assert nk.read(path) == nk.read(path, item="Name") == {"me": {"Red Fox": 5, "Owl": 3.5}}
     assert nk.read(saved("movie,year\nUp,2009\n"), user=False) == {"me": {"Up": 1}}
     with pytest.raises(nk.InputError, match="which column holds the user"):
-        nk.read(saved("who,where,movie,rating\nann,x,Up,5\nbob,y,Up,4\n"))
+        nk.read(saved("who,where,movie,rating\nann,x,Up,5\nbob,y,Heat,4\n"))
 
 
 def test_the_zeros_of_a_melted_sheet_are_missing(saved):

@@ -148,11 +148,26 @@ class Reading:
 class Source(Reading):
     """The SOURCE argument and how to read it."""
 
-    path: Annotated[Path, Argument(metavar="SOURCE", help="A file of ratings, or - for standard input.")]
+    paths: Annotated[
+        list[Path],
+        Argument(metavar="SOURCE...", help="Files or folders of ratings, or - for standard input."),
+    ]
+
+    def __post_init__(self) -> None:
+        from nearkin.storage.model_file import is_model
+
+        if models := list(filter(is_model, self.paths)):
+            if len(self.paths) > 1:
+                raise InputError(f"{models[0]} is a saved model. To add ratings to it, use nearkin update.")
+            self._check_beside_model()
+
+    def _check_beside_model(self) -> None:
+        self.refuse_all_but(("skip_bad_rows",), "a saved model, whose ratings have been read already")
 
     @property
-    def paths(self) -> list[Path]:
-        return [self.path]
+    def path(self) -> Path:
+        """The first file. A saved model is the only one."""
+        return self.paths[0]
 
     def read(self, *paths: Path, feedback: "Kind | None" = None) -> "Ratings":
         """Read the ratings of SOURCE, or of other files that are laid out the same way."""
@@ -162,6 +177,9 @@ class Source(Reading):
 @dataclass(frozen=True)
 class SourceBesidePairs(Source):
     """SOURCE for a command that also reads pairs. Beside a saved model, the options describe those."""
+
+    def _check_beside_model(self) -> None:
+        """`read_pairs` checks them."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,9 @@ Coded = tuple[Ids, Array]
 Message = tuple[str | Option, ...]
 """Part of the text of an error or a warning."""
 
+LINE_NUMBERS = "line numbers"
+"""The origin of baskets that have no ids of their own, and are numbered from the top of their source."""
+
 _SMALLEST_SHEET = 3
 
 

@@ -45,10 +45,3 @@ def table_of_lists(rows: Sequence[Any]) -> pa.Table:
     offsets = offsets_of(np.fromiter(map(len, rows), np.int64, len(rows)))
     cells = plain_column(column_of([cell for row in rows for cell in row]))
     return pa.Table.from_arrays([pa.LargeListArray.from_arrays(arrow_array(offsets), cells)], ["items"])
-
-
-def long_entries(table: SourceTable, layout: Any) -> Any:
-    """To be deleted."""
-    from nearkin.reading.layouts.long_table import read_long
-
-    return read_long(table, layout)

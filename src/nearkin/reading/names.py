@@ -45,7 +45,10 @@ _NAMES = {
         "title page url content post document doc news location",
     ],
     "rating": [f"{_STARS} score vote feedback preference pref", f"{_COUNTS} value liked like", _DURATIONS],
-    "time": ["timestamp time datetime ts tstamp unixtime unixreviewtime ratedat createdat", "date day datum"],
+    "time": [
+        "timestamp time datetime ts tstamp unixtime unixreviewtime ratedat createdat",
+        "date day datum dat dt",
+    ],
     "basket": [
         "order basket invoice transaction receipt bill bestellung rechnung commande pedido",
         "cart session usersession visit",
@@ -77,7 +80,7 @@ _SUFFIX = re.compile(r"(\(\d+ ?(-|to) ?\d+\)|:(token|float)(_seq)?)$")
 
 # A date or a length of time that is not when the rating was given.
 _is_other_time = re.compile(
-    r"(release|publi|birth|signup|regist|expir|launch).*|.*(birth|published|released)|runtime"
+    r"(release|publi|birth|signup|regist|expir|launch|ship|deliver|due).*|.*(birth|published|released)|runtime"
 ).fullmatch
 _is_usual_event = re.compile(
     r"(page|item|product|detail)?(view|click)(ed|item)?|pv|play|(addto|add|removefrom)?(cart|basket|wishlist)"

@@ -98,6 +98,3 @@ def _parse(file: File, dialect: Dialect) -> SourceTable:
         found = next(kind for kind in FORMATS if "encoding" in kind.options and kind.fits(file))
     dialect.refuse_all_but(found.options, f"{file.name}, which is {found.name}")
     return found.parse(file, dialect)
-
-
-from nearkin.reading.formats.parquet import parquet_parts as parquet_parts  # noqa: E402

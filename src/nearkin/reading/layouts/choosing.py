@@ -24,10 +24,10 @@ def columns_in(table: SourceTable, layout: Layout, numbers_rows: bool = False) -
     table, layout = without_unused_columns(table, layout)
     if layout.name in ("baskets", "lists"):
         return read_lists(table, layout)
+    if len(table.names) < (1 if layout.user is False else 2):
+        raise table.error("Ratings need a column of users and one of items, but there are fewer columns.")
     if layout.name is None and not layout.chosen and table.n_rows and table.is_untyped:
         refuse_item_lists(table)
-    if len(table.names) < 2 and layout.user is not False:
-        raise table.error("Ratings need a column of users and one of items, but there are fewer columns.")
     if not is_wide(table, layout):
         return read_long(table, layout)
     if numbers_rows and layout.user is None and layout.item is None and key_column(table, layout) is None:

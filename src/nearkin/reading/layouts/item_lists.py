@@ -6,11 +6,11 @@ import pyarrow as pa
 from nearkin.core.arrays import Array, arrow_array
 from nearkin.core.errors import Option
 from nearkin.core.ids import Ids
-from nearkin.reading.arrow import ArrowColumn, distinct_of, is_list, is_text, members, rows_where
+from nearkin.reading.arrow import ArrowColumn, distinct_of, is_list, is_text, matches, members, rows_where
 from nearkin.reading.cells import is_empty
-from nearkin.reading.columns import Columns, Message
+from nearkin.reading.columns import LINE_NUMBERS, Columns, Message
 from nearkin.reading.id_columns import encode_column, ids_of_rows, why_no_id
-from nearkin.reading.layouts.guesses import is_numeric
+from nearkin.reading.layouts.guesses import holds_times, holds_usual_events, is_numeric
 from nearkin.reading.names import role_of
 from nearkin.reading.options import Layout
 from nearkin.reading.table import Fault, SourceTable
@@ -20,6 +20,7 @@ _ADVICE = {
     "lists": ("If each line is a user and then their items, use ", Option("layout", "lists"), "."),
 }
 _WIDEST_LONG_TABLE = 4
+_FEW_LINES = 20
 
 
 def read_lists(table: SourceTable, layout: Layout) -> Columns:
@@ -49,7 +50,9 @@ def read_lists(table: SourceTable, layout: Layout) -> Columns:
     kept = table.good_rows(faults, np.bincount(rows, minlength=table.n_rows) == 0, layout.skip_bad_rows)[rows]
     user_ids, users = ids_of_rows((user_ids, users), np.bincount(rows[kept], minlength=len(users)) > 0, False)
     owners, are_baskets = (user_ids, users[rows]), layout.name == "baskets"
-    origins = {"basket": "line numbers"} if are_baskets else {"user": "the start of each line"}
+    origins = (
+        dict.fromkeys(("user", "basket"), LINE_NUMBERS) if are_baskets else {"user": "the start of each line"}
+    )
     return Columns(
         owners,
         ids_of_rows((item_ids, items), kept, table.is_untyped),
@@ -67,18 +70,24 @@ def refuse_item_lists(table: SourceTable) -> None:
     lengths = (filled * np.arange(1, len(names) + 1)).max(axis=1, initial=0)
     lengths[[row for row in table.overlong if row < len(lengths)]] += 1
     counts = np.bincount(lengths)[1:]
-    if np.count_nonzero(counts) < 2 or counts.max() > 0.9 * counts.sum():
+    if table.has_header and is_numeric(table, len(names) - 1):  # a wide sheet with gaps at the end
         return
-    is_varied = np.count_nonzero(counts) > 2 or lengths.max() > _WIDEST_LONG_TABLE
-    if table.has_header and (is_numeric(table, len(names) - 1) or not table.is_untyped):
-        return
-    if not _shares_values(table) and not (is_varied and _is_of_one_kind(table)):
+    is_uneven = np.count_nonzero(counts) > 1 and counts.max() <= 0.9 * counts.sum()
+    is_varied = is_uneven and (np.count_nonzero(counts) > 2 or lengths.max() > _WIDEST_LONG_TABLE)
+    has_only_words = len(names) > 2 and not any(is_numeric(table, at) for at in range(3))
+    are_baskets = (is_uneven or (has_only_words and not table.has_header)) and _shares_values(table)
+    if not are_baskets and not (is_varied and _is_of_one_kind(table)):
         return
     first = table.sample(0)
-    likely, other = ("baskets", "lists") if len(distinct_of(first)[0]) < len(first) else ("lists", "baskets")
+    # Among a few lines, no first word need come twice even if they are items.
+    has_ids = len(distinct_of(first)[0]) == len(first) and (
+        len(first) > _FEW_LINES or matches(first, r"\d").all()
+    )
+    likely, other = ("lists", "baskets") if has_ids and not are_baskets else ("baskets", "lists")
     raise table.error(
-        *("The lines differ in length. ", *_ADVICE[likely], " ", *_ADVICE[other]),
-        *(" For one rating on each line, use ", Option("wide", False), "."),
+        *("The lines seem to hold several items each. ", *_ADVICE[likely], " ", *_ADVICE[other]),
+        *(" For one rating on each line, use ", Option("wide", False)),
+        *(", and for a sheet of users by items ", Option("wide", True), "."),
     )
 
 
@@ -87,7 +96,8 @@ def _shares_values(table: SourceTable) -> bool:
     if len(table.names) < 2 or is_numeric(table, 0) or not is_text(table.sample(0)):
         return False
     first, second = (set(map(str, table.sample(at).to_pylist())) - {""} for at in (0, 1))
-    return not first.isdisjoint(second)
+    last = len(table.names) - 1  # people who follow people are in both columns too
+    return not (first.isdisjoint(second) or holds_times(table, last) or holds_usual_events(table, last))
 
 
 def _is_of_one_kind(table: SourceTable) -> bool:

@@ -16,7 +16,7 @@ from nearkin.reading.cells import is_blank
 from nearkin.reading.columns import Cells, Coded, Columns
 from nearkin.reading.id_columns import ROUNDED, ids_of_rows
 from nearkin.reading.layouts.roles import Found, find_roles
-from nearkin.reading.names import are_positions, feedback_named, role_of
+from nearkin.reading.names import are_positions, feedback_named, role_of, words_of
 from nearkin.reading.options import Layout
 from nearkin.reading.table import Fault, SourceTable
 from nearkin.reading.times import clock_in
@@ -101,7 +101,9 @@ def commonest_texts(table: SourceTable, at: int, ids: Coded, rows: Array) -> Arr
 
 
 def feedback_of_column(name: str, values: Array) -> Literal["stars", "counts"] | None:
-    """Tell what values are by their column's name, unless it promises stars and holds counts or clicks."""
+    """Tell what values are by their column's name, unless they plainly contradict it."""
+    if words_of(name) == ["weight"] and (values < 0).any():  # as in a network of friends and foes
+        return None
     if (named := feedback_named(name)) != "stars":
         return named
     are_clicks = bool((values == 1).all())

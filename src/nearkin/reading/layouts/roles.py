@@ -27,6 +27,7 @@ Found = dict[str, int]
 _OR_WIDE = (" For a sheet of users by items, use ", Option("wide", True), ".")
 _WEAK_USER = 2 * RANKS_PER_TIER  # a column called "name" may name anything
 _FEWEST_ROW_NUMBERS = 12
+_LEAST_CODE = 1000
 
 
 def find_roles(table: SourceTable, layout: Layout) -> Found:
@@ -139,8 +140,9 @@ def _is_one_person(table: SourceTable, found: Found) -> bool:
     """Whether a table with no users rates each item once, and has no column that could tell people apart."""
     if "rating" not in found or guesses.has_repeats(table, found["item"]):
         return False
-    rest = [name for at, name in enumerate(table.names) if at not in found.values()]
-    return not any(is_id_name(name) and role_of(name).name != "item" for name in rest)
+    rest = {at: name for at, name in enumerate(table.names) if name and at not in found.values()}
+    unknown = [at for at in rest if not role_of(rest[at]).name and not _tells_of_item(rest[at])]
+    return not any(at < found["item"] or is_id_name(rest[at]) for at in unknown)
 
 
 def _refuse_unknown_numbers(table: SourceTable, columns: list[int]) -> None:
@@ -175,6 +177,11 @@ def _by_position(table: SourceTable, found: Found, wanted: set[str]) -> Found:
     times = [at for at in rest if guesses.holds_times(table, at)]
     others = [at for at in rest if at not in times + events]
     numeric = [at for at in others if guesses.is_numeric(table, at)]
+    if events:  # beside a kind of event, a large number is a code and no quantity
+        others = [
+            at for at in others if at in numeric and (table.numbers(at).values < _LEAST_CODE).mean() > 0.5
+        ]
+        numeric = others
     # A lone column of text is taken for the ratings, so that "five" is an error and not a click.
     ratings = [at for at in numeric if len(numeric) == 1 or not guesses.is_constant(table, at)]
     for role, fitting in (("rating", ratings or numeric or others[:1]), ("time", times), ("event", events)):

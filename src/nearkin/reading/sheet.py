@@ -1,5 +1,0 @@
-"""To be deleted."""
-
-from nearkin.reading.table import SourceTable
-
-Sheet = SourceTable
