@@ -238,3 +238,12 @@ def test_a_scale_of_fractions_has_round_ends():
 def test_a_batch_of_only_guests_adds_no_user():
     orders = changes.updated(Ratings(LINES[:4]), LINES[4:6])
     assert (list(orders), orders.baskets.n_users) == (["ann", "bob"], 3)
+
+
+def test_a_second_file_of_baskets_adds_new_baskets(tmp_path):
+    for name, lines in {"old": "tea,jam\ntea,pie\n", "new": "ham,egg\n"}.items():
+        (tmp_path / name).write_text(lines)
+    old, new = (nk.read(tmp_path / name, layout="baskets") for name in ("old", "new"))
+    both = changes.updated(old, new)
+    expected = [{"tea", "jam"}, {"tea", "pie"}, {"ham", "egg"}]
+    assert [set(row) for row in both.values()] == [set(row) for row in both.baskets.values()] == expected

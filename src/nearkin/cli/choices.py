@@ -125,7 +125,13 @@ class Fitting:
                 )
             return saved
         model = by_name(self.model or default, **likeness.given)
-        return model.fit(source.read(feedback=self.feedback), tables.items, tables.users, feedback=self.feedback, **resources)
+        return model.fit(
+            source.read(feedback=self.feedback),
+            tables.items,
+            tables.users,
+            feedback=self.feedback,
+            **resources,
+        )
 
 
 def saved_model(source: Source, tables: Info, likeness: Likeness) -> "Recommender | None":

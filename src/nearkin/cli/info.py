@@ -79,7 +79,12 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if "model" in facts:
         yield "Model", facts["model"]
     else:
-        yield "Read", ", ".join(f"{role}s from {origin}" for role, origin in facts["read_from"].items())
+        plurals = {
+            "rating": "counts" if facts["feedback"].startswith("counts") else "ratings",
+            "event": "kinds",
+        }
+        roles = facts["read_from"].items()
+        yield "Read", ", ".join(f"{plurals.get(role, f'{role}s')} from {origin}" for role, origin in roles)
     yield "Feedback", facts["feedback"]
     yield "Ratings", f"{facts['ratings']:,}, a density of {100 * facts['density']:.3g}%"
     for kind in ("user", "item"):

@@ -14,7 +14,7 @@ from nearkin.data.events import GUEST, EventLog, pair_keys, recoded
 from nearkin.data.ratings import Ratings, Source, titles_in
 from nearkin.data.splicing import FEW, Edits, edited, find_cells
 from nearkin.reading import sources
-from nearkin.reading.columns import Columns
+from nearkin.reading.columns import LINE_NUMBERS, Columns
 
 if TYPE_CHECKING:
     from nearkin.features.table import Features
@@ -35,6 +35,9 @@ def updated(ratings: Ratings, add: object = None, remove: object = None, by_time
     if ratings.is_transposed and ratings.source.log is not None:
         return updated(ratings.T, *(None if one is None else Ratings(one).T for one in (add, remove))).T
     users, items, added, source = _events_in(add)
+    if dict(source.origins).get("basket") == LINE_NUMBERS:  # a second file's first line is a new basket
+        users = _numbered_after(ratings, len(users))
+        added = added._replace(basket_ids=users)
     if _are_all_guests(source, ratings):
         users, added = Ids.counting(0), added._replace(users=np.full(added.n_events, GUEST, np.int32))
     rules = ratings.rules
@@ -196,6 +199,14 @@ def _check_scale(added: EventLog, ratings: Ratings, wide: Ratings) -> None:
             Option("feedback", "counts"),
             ".",
         )
+
+
+def _numbered_after(ratings: Ratings, count: int) -> Ids:
+    """`count` whole numbers above those that are ids of users or baskets."""
+    baskets = ratings.log.basket_ids if ratings.has_baskets else None
+    known = (str(id) for ids in (ratings.user_ids, baskets or ()) for id in ids)
+    last = max((int(id) for id in known if id.isascii() and id.isdigit() and len(id) < 18), default=0)
+    return Ids(np.arange(count, dtype=np.int64) + last + 1)
 
 
 def _are_all_guests(added: Source, ratings: Ratings) -> bool:
