@@ -107,7 +107,10 @@ def vectors(rows, width):
 
 
 def trigrams(rows):
-    """TF-IDF of the character 3-grams of made-up names, in which a few words are very common."""
+    """TF-IDF of the character 3-grams of made-up names, with a few very common words.
+
+    A third of them repeat another with one letter left out.
+    """
 
     def load(settings):
         from sklearn.feature_extraction.text import TfidfVectorizer
@@ -117,7 +120,10 @@ def trigrams(rows):
         syllables = np.array([a + b + c for a in onsets for b in "aeiou" for c in codas])
         words = np.array(["".join(random.choice(syllables, size)) for size in random.integers(2, 4, count)])
         shares = 1 / (np.arange(count) + 10)
-        names = map(" ".join, random.choice(words, (count, 3), p=shares / shares.sum()))
+        names = list(map(" ".join, random.choice(words, (count, 3), p=shares / shares.sum())))
+        for at in range(1, count, 3):
+            dropped = random.integers(len(names[at - 1]))
+            names[at] = names[at - 1][:dropped] + names[at - 1][dropped + 1 :]
         vectorizer = TfidfVectorizer(analyzer="char", ngram_range=(3, 3), dtype=np.float32)
         return sparse.csr_array(vectorizer.fit_transform(names)).sorted_indices()
 

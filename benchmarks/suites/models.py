@@ -10,6 +10,6 @@ from benchmarks.sources import ONE_MILLION, TEN_MILLION, by_items
 ITEMS, REFITS = by_items(ONE_MILLION), cosine_peers(same_job=False)
 ROWS = [
     Row("update-cosine", ITEMS, partial(ours_update, metric="cosine", k=100), REFITS, goal=30, least_runs=11),
-    Row("update-default", ITEMS, ours_update, REFITS, least_runs=11),
+    Row("update-default", ITEMS, ours_update, REFITS, goal=30, least_runs=11),
     Row("load", TEN_MILLION, ours_load, {"reading the bytes": read_model_bytes}, goal=0.5),
 ]

@@ -52,6 +52,8 @@ def vectors(kind, n=1100, width=24):
         made += 1e7
     elif kind == "unlike lengths":
         made *= 10.0 ** random.integers(-30, 12, (n, 1))
+    elif kind == "float32":
+        made = made.astype(np.float32)
     elif kind == "tiny":
         made *= 1e-24
     return random.permutation(made)
@@ -60,7 +62,16 @@ def vectors(kind, n=1100, width=24):
 @pytest.mark.parametrize("metric", ["cosine", "dot", "euclidean"])
 @pytest.mark.parametrize(
     "kind",
-    ["plain", "near-duplicates", "twins and zeros", "ties", "far from the origin", "unlike lengths", "tiny"],
+    [
+        "plain",
+        "near-duplicates",
+        "twins and zeros",
+        "ties",
+        "far from the origin",
+        "unlike lengths",
+        "tiny",
+        "float32",
+    ],
 )
 def test_embeddings(kind, metric, unproven):
     rows = vectors(kind)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from nearkin.core.arrays import Array
+    from nearkin.core.ids import Id
+    from nearkin.data.ratings import Ratings
     from nearkin.reading.formats.dialect import Dialect
     from nearkin.search import Graph
 
@@ -72,13 +74,16 @@ def match(
         theirs = _read(other, dialect, other_column or column, other_id_column or id_column, "--other-column")
 
     # Each spelling counts once towards the rarity of its letters, however many rows repeat it.
-    spellings = dict(enumerate(dict.fromkeys([*ours.texts, *theirs.texts])))
+    spellings = list(dict.fromkeys([*ours.texts, *theirs.texts]))
+
+    def vectors(texts: list[str]) -> "Ratings":
+        numbered: dict[Id, str] = dict(enumerate(texts))
+        return ngrams(numbered, corpus=None if texts == spellings else spellings)
+
     if groups:
-        vectors = ngrams(spellings)
-        table = _groups(graph_of(vectors, metric, None, resources), list(spellings.values()), ours)
+        table = _groups(graph_of(vectors(spellings), metric, None, resources), spellings, ours)
     else:
-        rows = ngrams(dict(enumerate(ours.texts)), corpus=spellings)
-        known = None if other is None else ngrams(dict(enumerate(theirs.texts)), corpus=spellings)
+        rows, known = vectors(ours.texts), None if other is None else vectors(theirs.texts)
         table = _pairs(graph_of(rows, metric, n, resources, known), ours, theirs, other is None and n is None)
     output.write(table)
     if not len(table):

@@ -2,9 +2,6 @@
 
 import numbers
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 
 from nearkin.core import cgroups
 from nearkin.core.errors import InputError, NoRoomError, Option
@@ -15,13 +12,12 @@ Memory = int | float | str | None
 _ALWAYS_FITS = 2**28
 _DEFAULT_SHARE = 0.75
 _SIZE = re.compile(r"\s*(\d{1,15}\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
-_cap: ContextVar[int | None] = ContextVar("cap", default=None)
 
 
 def bytes_in(memory: Memory) -> int | None:
     """Turn a size such as "2GB" into bytes. None stays None."""
     if memory is None:
-        return _cap.get()
+        return None
     count = 0.0
     if isinstance(memory, str) and (size := _SIZE.fullmatch(memory)):
         count = float(size[1]) * (1024 if size[3] else 1000) ** " kmgt".index((size[2] or " ").lower())
@@ -30,16 +26,6 @@ def bytes_in(memory: Memory) -> int | None:
     if not 1000 <= count < 2**63:  # someone who writes 8 does not mean bytes
         raise InputError(f"memory is a size such as '2GB' or '500MB', not {memory!r}.")
     return int(count)
-
-
-@contextmanager
-def capped(memory: Memory) -> Iterator[None]:
-    """Make `memory` the budget of all that this thread does in the block."""
-    token = _cap.set(bytes_in(memory))
-    try:
-        yield
-    finally:
-        _cap.reset(token)
 
 
 def budget_for(n_bytes: int, cap: int | None) -> int:
@@ -61,7 +47,7 @@ def check_budget(n_bytes: int, budget: int, what: str, *advice: str | Option) ->
 
 def check_room(n_bytes: int, what: str, *advice: str | Option, budget: int | None = None) -> None:
     """Refuse one allocation that needs more than is free, or than the caller's `budget`."""
-    if (budget := budget or _cap.get()) is not None:
+    if budget is not None:
         check_budget(n_bytes, budget, what, *advice)
     if n_bytes > _ALWAYS_FITS and n_bytes > (free := _free()):
         raise NoRoomError(

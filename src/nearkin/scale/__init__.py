@@ -6,5 +6,5 @@ The rows are cut into *blocks*. A *tile* compares two blocks, and the tiles' lis
 - `blocks` prepares rows for a metric, and `tiles` compares and merges them.
 - `tiled` puts those together, for ratings in memory and for `partitions` that only workers read.
   For those, `census` counts the files, and `cluster_table` merges their events into blocks.
-- `runners` runs the tasks in this process, and `cluster` on Dask.
+- `runners` chooses where the tasks run: `local` in this process, or `cluster` on Dask.
 """

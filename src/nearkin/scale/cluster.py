@@ -20,7 +20,7 @@ from nearkin.core.errors import InputError, NearkinError, Option, import_extra
 from nearkin.core.matrix import Matrix
 from nearkin.core.progress import report
 from nearkin.data.ratings import Ratings
-from nearkin.scale.runners import Runner
+from nearkin.scale.local import Runner
 
 distributed = import_extra("distributed", "cluster")
 _cloudpickle = import_extra("cloudpickle", "cluster")

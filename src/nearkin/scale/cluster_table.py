@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -112,12 +113,13 @@ def _of_rows(positions: Array, rows_are_items: bool, log: EventLog) -> EventLog:
 def _joined(*logs: EventLog) -> EventLog:
     """One log from those of the pieces. A piece whose times could not be read has none."""
 
-    def column(at: int) -> Array | None:
-        if all(log[at] is None for log in logs):
+    def column(arrays: tuple[Any, ...]) -> Any:
+        if all(array is None for array in arrays):
             return None
-        return np.concatenate([np.full(log.n_events, np.nan) if log[at] is None else log[at] for log in logs])  # type: ignore[arg-type]
+        pairs = zip(logs, arrays, strict=True)
+        return np.concatenate([np.full(log.n_events, np.nan) if one is None else one for log, one in pairs])
 
-    return EventLog(*map(column, range(4)))  # type: ignore[arg-type]
+    return EventLog(*map(column, zip(*logs, strict=True)))
 
 
 def _merged(

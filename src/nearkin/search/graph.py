@@ -21,10 +21,12 @@ from nearkin.search.space import Space
 from nearkin.search.updates import revised
 
 if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
     import pyarrow as pa
     from scipy.sparse import csr_array
 
-    from nearkin.features.table import Features
+    from nearkin.features.table import Features, FeaturesSource
 
 
 class Match(NamedTuple):
@@ -77,6 +79,16 @@ def matches_table(best: TopK, ids: Ids, neighbor_ids: Ids, queries: Array) -> "p
     return pa.Table.from_arrays(columns, ["id", "rank", "neighbor", "score", "overlap"])
 
 
+@dataclass(frozen=True)
+class _Converted(Tabular):
+    """A finished table, on its way to a data frame."""
+
+    table: "pa.Table"
+
+    def to_arrow(self) -> "pa.Table":
+        return self.table
+
+
 def checksum_of(*tables: Ratings | None) -> int:
     """A checksum of the entries of some tables."""
     import xxhash
@@ -89,7 +101,7 @@ def checksum_of(*tables: Ratings | None) -> int:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Graph(Mapping[Any, Results[Match]], Tabular):
+class Graph(Mapping[Any, Results[Match]]):
     """A read-only mapping from each row's id to its matches, best first. `neighbors` makes one.
 
     Parameters
@@ -268,7 +280,7 @@ class Graph(Mapping[Any, Results[Match]], Tabular):
         scores.sort_indices()
         return scores
 
-    def to_arrow(self, titles: object = False) -> "pa.Table":
+    def to_arrow(self, titles: "bool | FeaturesSource" = False) -> "pa.Table":
         """List every match in one long table. `to_pandas` and `to_polars` give the same as a data frame.
 
         Parameters
@@ -292,3 +304,31 @@ class Graph(Mapping[Any, Results[Match]], Tabular):
 
         info = Features(titles)
         return with_titles(table, {"id": info, "neighbor": info})
+
+    def to_pandas(self, titles: "bool | FeaturesSource" = False) -> "pd.DataFrame":
+        """Convert to pandas, with the columns of `to_arrow`.
+
+        Parameters
+        ----------
+        titles : bool, Features or data frame
+            As in `to_arrow`.
+
+        Returns
+        -------
+        pandas.DataFrame
+        """
+        return _Converted(self.to_arrow(titles)).to_pandas()
+
+    def to_polars(self, titles: "bool | FeaturesSource" = False) -> "pl.DataFrame":
+        """Convert to Polars, with the columns of `to_arrow`.
+
+        Parameters
+        ----------
+        titles : bool, Features or data frame
+            As in `to_arrow`.
+
+        Returns
+        -------
+        polars.DataFrame
+        """
+        return _Converted(self.to_arrow(titles)).to_polars()

@@ -23,8 +23,7 @@ from nearkin.scale.runners import Runner, runner_for
 from nearkin.scale.tiled import BlockResults, tiled_ratings
 from nearkin.search.arguments import DEFAULT_K, MetricLike
 from nearkin.search.graph import Graph, Match, checksum_of, matches_in, titles_of
-from nearkin.search.space import ALL as ALL
-from nearkin.search.space import Space, rows_from
+from nearkin.search.space import ALL, Space, rows_from
 
 if TYPE_CHECKING:
     from distributed import Client

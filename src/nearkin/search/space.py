@@ -85,17 +85,6 @@ class Space:
         resources = Resources(threads, memory)
         return best_for(queries, self.index, self.metric, _count(k), resources, n_columns, selves)
 
-    def among(self, metric: Metric, k: int, threads: int | None = None) -> TopK:
-        return self.top_k(k, threads)
-
-    def of_rows(self, positions: Array, metric: Metric, k: int, threads: int | None = None) -> TopK:
-        return self.top_k_at(positions, k, threads)
-
-    def of_others(
-        self, others: Ratings, metric: Metric, k: int, threads: int | None = None, selves: Array | None = None
-    ) -> TopK:
-        return self.top_k_for(others, k, threads, selves)
-
 
 def _count(k: int | None) -> int:
     return ALL if k is None else k

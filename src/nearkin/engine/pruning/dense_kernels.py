@@ -67,7 +67,7 @@ def _above(products: Array, limit: float, limits: Array, both_ways: bool, start:
     return passed
 
 
-def _push(heaps: Heaps, query: int, product: float, candidate: int) -> None:
+def _push(heaps: Heaps, query: Any, product: float, candidate: Any) -> None:
     """Put a candidate in the place of the lowest."""
     products, positions = heaps.products[uint64(query)], heaps.positions[uint64(query)]
     at, child, last = 0, 1, len(products) - 1

@@ -108,7 +108,7 @@ def search(
         for first in mine:
             last = min(first + _QUERIES_AT_ONCE, xs.n_rows)
             while first < last:
-                stop = _find_pairs(first, last, xs, ys, *norms, *prefixes, selves, scratch)
+                stop = _find_pairs(first, last, xs, ys, norms[0], norms[1], *prefixes, selves, scratch)
                 indptr = pairs.indptr[: stop - first + 1]
                 found = TopK(indptr, *(array[: indptr[-1]] for array in pairs[1:]))
                 parts[first] = ranked(found, norms[0][first:stop], norms[1], metric, k)
@@ -209,7 +209,7 @@ def _missing(digits: Array, signature: Any) -> Any:
     return total
 
 
-def _sum_with(full_row: Array, rows: Matrix, row: int) -> tuple[Any, int]:
+def _sum_with(full_row: Array, rows: Matrix, row: Any) -> tuple[Any, int]:
     """Σxy of the laid-out query and a row, column by column, and their overlap."""
     total, overlap = float64(0), 0
     for at in range(rows.indptr[row], rows.indptr[row + 1]):
