@@ -1,6 +1,7 @@
 """What `nearkin similar` compares when it is not told, and how it names things."""
 
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -78,11 +79,17 @@ def test_the_default_length_does_not_cut_a_join_in_silence(run, ratings):
 
 
 @pytest.mark.parametrize(
-    "options", ["--user 1 --by basket", "--item hit --by basket", "--item hit -n 2 --every-match"]
+    "options",
+    [
+        "--user 1 --by basket",
+        "--item hit --by basket",
+        "--user 1 --item-info r.csv",
+        "--item hit -n 2 --every-match",
+    ],
 )
 def test_options_that_cannot_apply_are_refused(run, ratings, options):
     run(f"r.csv {options}", status=1)
-    assert "basket" in run.said or "--by" in run.said or "not both" in run.said
+    assert re.search("basket|--by says|not both|has no use", run.said)
 
 
 def test_all_items_needs_neither_numba_nor_scipy(ratings, tmp_path):

@@ -9,7 +9,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_info
 
 import nearkin as nk
-from nearkin.engine.pruning import dense, prefix
+from nearkin.engine.pruning import dense, prefix, routes
 from tests.scale.jobs import assert_same_bits, peak_of
 
 
@@ -28,6 +28,7 @@ def unproven(monkeypatch):
         return best, left
 
     monkeypatch.setattr(dense, "search", noting)
+    monkeypatch.setattr(dense, "_LEAST_WORK", 0)
     return shares
 
 
@@ -101,6 +102,24 @@ def test_no_score_passes_its_ceiling(geometry):
         left, right = dense._vectors(rows, rows, metric)
         scores = graph.to_scipy().tocoo()
         assert (dense._ceiling(left @ right.T, metric, 24)[scores.coords] >= scores.data).all()
+
+
+def test_an_altered_copy_of_a_metric_is_not_pruned(unproven):
+    farthest = replace(nk.metrics.dot, finish=lambda state, pair, params: -state[0])
+    rows = vectors("plain")
+    assert nk.neighbors(rows, 1, farthest)[0][0].id == (rows @ rows[0]).argmin()
+    assert not unproven
+
+
+def test_pruning_in_tiles(unproven, joins, monkeypatch):
+    monkeypatch.setattr(routes, "_BYTES_PER_THREAD", 0)
+    for rows, limits in [
+        (vectors("twins and zeros", 2000), {}),
+        (nk.ngrams(names(2500)), {"min_score": 0.8}),
+    ]:
+        wanted = nk.neighbors(rows, 3, without_bound("cosine", **limits))
+        assert_same_bits(nk.neighbors(rows, 3, **limits, threads=1, memory="3MB"), wanted)
+    assert min(len(unproven), len(joins)) > 3
 
 
 def test_blas_gets_its_threads_back(unproven):

@@ -64,6 +64,9 @@ def similar(
     of_items, asked = item is not None or all_items, user if item is None else item
     if by is not None and not of_items:
         raise InputError("--by says how items are compared: use it with --item or --all-items.")
+    if (tables.user_info if of_items else tables.item_info) is not None:
+        needed, unused = ("item", "user") if of_items else ("user", "item")
+        raise InputError(f"These matches are {needed}s, so --{unused}-info has no use. Give --{needed}-info.")
     if every_match and n is not None:
         raise InputError("Give -n or --every-match, not both.")
     if asked is not None and (to_folder is not None or resources != Resources()):

@@ -40,6 +40,7 @@ from nearkin.metrics.metric import Metric
 _LARGEST_VALUE, _UNDERFLOW = 1e15, 1e-22
 _FEWEST_COLUMNS, _MOST_COLUMNS = 8, 2**16
 _FEWEST_QUERIES = 64
+_LEAST_WORK = 2**26  # the full search does so many steps in the time that it takes to set BLAS's threads
 _CANDIDATES_PER_KEPT = 24  # scoring one kept pair exactly costs as much as so many pairs in a panel
 _ROUNDING = 2.0**-36  # more than rounding a score to 40 bits can move it
 _NEAR_ZERO = 1e-12  # a metric may snap so small a cosine to 0
@@ -52,6 +53,7 @@ def applies(queries: PreparedRows, candidates: PreparedRows, metric: Metric, k: 
     return (
         _FEWEST_COLUMNS <= matrices[0].n_columns <= _MOST_COLUMNS
         and matrices[0].n_rows >= _FEWEST_QUERIES
+        and matrices[0].n_rows * matrices[1].n_entries >= _LEAST_WORK
         and matrices[1].n_rows >= _kept(k) * _CANDIDATES_PER_KEPT
         and all(one.n_entries == one.n_rows * one.n_columns for one in matrices)
         and all(max(map(abs, one.extent)) <= _LARGEST_VALUE for one in matrices)

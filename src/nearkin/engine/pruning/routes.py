@@ -13,6 +13,7 @@ from nearkin.engine.parts import Index, PreparedRows, TopK
 from nearkin.engine.pruning import dense, prefix
 from nearkin.engine.pruning.ranking import check_results
 from nearkin.engine.run import top_k_among, top_k_for
+from nearkin.metrics.catalogue import spec_of
 from nearkin.metrics.metric import Metric
 
 _FIRST_K = 32  # a join first asks for so many matches of each row
@@ -78,6 +79,8 @@ def best_between(
 
 def _has_bound(metric: Metric, resources: Resources) -> bool:
     if metric.geometry is None or metric.admits is not None:
+        return False
+    if metric.name is not None and spec_of(metric) is None:  # an altered copy never made that promise
         return False
     return resources.memory is None or resources.memory >= _BYTES_PER_THREAD * thread_count(resources.threads)
 
