@@ -50,6 +50,16 @@ def test_one_list_against_another(run):
     assert found[0][-1] == 1 > found[1][-1] > 0.7
 
 
+def test_other_formats_and_a_bare_list(run, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"name": "Acme"}\n{"name": null}\n{"name": "ACME"}\n')
+    assert run("a.jsonl") == [(1, "Acme", 3, "ACME", 1)]
+    (tmp_path / "bare.txt").write_text("Acme\nACME\n")
+    assert run("bare.txt") == [(1, "Acme", 2, "ACME", 1)]
+    assert run("bare.txt --header") == []
+    run("new.txt")
+    assert "took 'name' for the header" in run.said
+
+
 def test_a_join_is_never_cut_short(run, tmp_path):
     (tmp_path / "same.csv").write_text("name\n" + "Acme\n" * 150)
     assert len(run("same.csv")) == 150 * 149 // 2

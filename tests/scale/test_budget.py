@@ -54,7 +54,7 @@ def test_a_budget_that_would_mean_thousands_of_tiny_tiles_is_refused(tiles_run):
     assert not tiles_run
 
 
-@pytest.mark.parametrize("metric", ["cosine", "adjusted_cosine"])
+@pytest.mark.parametrize("metric", ["cosine", pytest.param("adjusted_cosine", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("shape", "budget"),
     [((2000, 1500, 600_000), 8e6), ((20_000, 15_000, 80_000), 14e6), ((300, 60_000, 600_000), 12e6)],

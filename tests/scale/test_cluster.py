@@ -22,6 +22,8 @@ from nearkin.core.progress import listening
 from tests.recommenders import shop
 from tests.scale.jobs import assert_folder_holds, assert_same_bits, in_parts, long_table, stars
 
+pytestmark = pytest.mark.slow
+
 
 def wait_until(holds, seconds=300):
     deadline = time.monotonic() + seconds
@@ -62,7 +64,6 @@ def test_against_and_streams(client, tmp_path):
     assert_folder_holds(tmp_path / "out", wanted)
 
 
-@pytest.mark.slow
 def test_tuning_tries_what_one_machine_would(client):
     before = client.cluster.scheduler.n_tasks
     there, here = (nk.tune(stars(), trials=6, client=one).leaderboard for one in (client, None))
@@ -75,7 +76,6 @@ def test_fewer_rows_than_workers(client):
     assert nk.neighbors({"alone": {"a": 1}}, client=client)["alone"] == []
 
 
-@pytest.mark.slow
 def test_fit_runs_on_the_workers(client, tiles_run):
     wanted = nk.ItemKNN(k=5, keep="target", threads=1).fit(stars())
     before = client.cluster.scheduler.n_tasks
@@ -84,7 +84,6 @@ def test_fit_runs_on_the_workers(client, tiles_run):
 
 
 @pytest.mark.parametrize("name", shop.MODELS)
-@pytest.mark.slow
 def test_recommend_all(client, name):
     model, options = (
         shop.fitted(name),
@@ -106,13 +105,11 @@ class Lottery(nk.Recommender):
 @pytest.mark.parametrize(
     "model", [Lottery(), nk.Hybrid([Lottery(), nk.Popular()])], ids=["alone", "in a hybrid"]
 )
-@pytest.mark.slow
 def test_a_model_of_ones_own_does_not_learn_again_on_the_workers(client, model):
     model.fit(shop.rows())
     assert model.recommend_all(4, client=client) == model.recommend_all(4)
 
 
-@pytest.mark.slow
 def test_a_metric_from_a_file_that_the_workers_lack(client, tmp_path, monkeypatch, parts):
     (tmp_path / "my_gaps.py").write_text("def gap(x, y):\n    return abs(x - y)\n")
     (tmp_path / "my_metric.py").write_text(
@@ -154,7 +151,6 @@ def test_a_stream_that_is_dropped_leaves_nothing(client):
     wait_until(lambda: is_clean(client))
 
 
-@pytest.mark.slow
 def test_a_killed_client_leaves_nothing(client):
     code = (
         "import os, sys, nearkin as nk, distributed\n"
@@ -170,7 +166,6 @@ def test_a_killed_client_leaves_nothing(client):
 @pytest.mark.parametrize(
     ("metric", "by_item"), [("cosine", False), ("adjusted_cosine", True), ("pearson_baseline", True)]
 )
-@pytest.mark.slow
 def test_parquet_to_parquet(client, metric, by_item, tmp_path):
     folder = in_parts(long_table(stars()), tmp_path / "in")
     source, ratings = nk.Partitions(folder), nk.read(folder)
@@ -181,7 +176,6 @@ def test_parquet_to_parquet(client, metric, by_item, tmp_path):
     assert len(list((tmp_path / "out").iterdir())) > 1
 
 
-@pytest.mark.slow
 def test_neither_ratings_nor_matches_pass_through_the_client(client, tmp_path, monkeypatch):
     from nearkin.scale import cluster
 
@@ -200,7 +194,6 @@ def test_neither_ratings_nor_matches_pass_through_the_client(client, tmp_path, m
 
 
 @pytest.mark.parametrize("duplicates", ["latest", "sum", "mean"])
-@pytest.mark.slow
 def test_repeats_across_files_are_settled_as_in_read(client, duplicates, tmp_path):
     table = pa.concat_tables([long_table(stars(40, 30, 400, seed)) for seed in range(3)])
     table = table.append_column("time", [np.random.default_rng(0).integers(10**9, 10**9 + 3, len(table))])
@@ -261,7 +254,6 @@ def test_bad_partitions_are_named(client, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty", "in"]
 
 
-@pytest.mark.slow
 def test_the_commands_take_a_scheduler(client, parts, monkeypatch):
     monkeypatch.chdir(parts.parent)
     ratings = nk.read(parts)
@@ -319,7 +311,6 @@ def test_a_missing_extra_says_how_to_get_it(monkeypatch):
 
 
 @pytest.mark.parametrize("from_files", [False, True])
-@pytest.mark.slow
 def test_a_worker_killed_mid_run_changes_nothing(client, parts, tmp_path, from_files):
     """The first finished block triggers the kill, when most blocks have not even been handed out."""
     client.wait_for_workers(2, 300)

@@ -48,8 +48,8 @@ def match(
         bool, Option("--groups", help="List the groups of rows that match, in place of the pairs.")
     ] = False,
     header: Annotated[
-        bool, Option("--header/--no-header", help="Whether the first row names the columns.")
-    ] = True,
+        bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+    ] = None,
     delimiter: Annotated[str | None, Option(metavar="TEXT", help="What stands between cells.")] = None,
     encoding: Annotated[str | None, Option(metavar="NAME", help="The text encoding, such as cp1252.")] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")] = None,
@@ -122,6 +122,8 @@ def _read(
     table = open_table(path, replace(dialect, chosen=tuple(filter(None, (column, id_column)))))
     if column is None and len(table.names) > 1:
         raise table.error(f"Say which column has the names, with {flag}. There are {listed(table.names)}.")
+    if column is None and dialect.header is None and table.has_header and table.is_untyped:
+        say(f"{table.source}: took {table.names[0]!r} for the header. If it is a name, add --no-header.")
     if len(table.overlong):
         raise table.error(f"At {table.place(table.overlong[0])} there are more cells than columns.")
 
