@@ -107,14 +107,14 @@ def test_ratings_as_the_pairs_to_predict():
     assert model.predict_all(critics) == model.predict_all(critics.to_arrow())
 
 
-@pytest.mark.parametrize("rater", [nk.RatingKNN(k=3), nk.SlopeOne(), nk.Baseline()])
-def test_a_rater_gives_no_reasons_where_it_gave_no_score(rater):
+@pytest.mark.parametrize("predictor", [nk.RatingKNN(k=3), nk.SlopeOne(), nk.Baseline()])
+def test_a_predictor_gives_no_reasons_where_it_gave_no_score(predictor):
     ratings = [
         *shop.rows(1, 14, 12, 40),
         *((f"other{at}", "i0", 3) for at in range(30)),
         ("other1", "rare", 5),
     ]
-    for model in (rater.fit(ratings), nk.Hybrid([rater, nk.Popular()]).fit(ratings)):
+    for model in (predictor.fit(ratings), nk.Hybrid([predictor, nk.Popular()]).fit(ratings)):
         for one in model.recommend("u1", 20):
             assert sum(reason.contribution for reason in model.explain("u1", one.id)) == pytest.approx(
                 one.score

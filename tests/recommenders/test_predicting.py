@@ -20,25 +20,27 @@ FILMS = ["The Night Listener", "Lady in the Water", "Just My Luck"]
 )
 @pytest.mark.parametrize("traversal", ["plain", "scatter"])
 def test_the_critics(by, metric, expected, traversal):
-    rater = nk.RatingKNN(by=by, metric=metric, k=None, center=None).fit(nk.datasets.critics())
+    predictor = nk.RatingKNN(by=by, metric=metric, k=None, center=None).fit(nk.datasets.critics())
     with forced(traversal):
-        assert [rater.predict("Toby", film).rating for film in FILMS] == pytest.approx(expected, abs=1e-9)
-        assert [one.score for one in rater.recommend("Toby")] == pytest.approx(sorted(expected, reverse=True))
+        assert [predictor.predict("Toby", film).rating for film in FILMS] == pytest.approx(expected, abs=1e-9)
+        assert [one.score for one in predictor.recommend("Toby")] == pytest.approx(
+            sorted(expected, reverse=True)
+        )
 
 
 def test_nobody_is_their_own_neighbor():
-    rater = nk.RatingKNN(metric="msd", center=None).fit({"p": {"x": 5}, "q": {"x": 1}})
-    assert rater.predict("p", "x") == (1, 1, "rating-knn")
+    predictor = nk.RatingKNN(metric="msd", center=None).fit({"p": {"x": 5}, "q": {"x": 1}})
+    assert predictor.predict("p", "x") == (1, 1, "rating-knn")
 
 
 def test_a_negative_neighbor_is_left_out():
     ratings = {"me": {"s": 3}, "friend": {"s": 3, "x": 5}, "foe": {"s": 3, "x": 1}}
-    rater = nk.RatingKNN(metric=lambda a, b: 0.5 if b.get("x") == 5 else -0.4, center=None).fit(ratings)
-    assert rater.predict("me", "x") == (5, 1, "rating-knn")
+    predictor = nk.RatingKNN(metric=lambda a, b: 0.5 if b.get("x") == 5 else -0.4, center=None).fit(ratings)
+    assert predictor.predict("me", "x") == (5, 1, "rating-knn")
 
 
 @pytest.mark.parametrize(
-    ("rater", "expected"),
+    ("predictor", "expected"),
     [
         (nk.RatingKNN(center=None), (3, 0, "global mean")),
         (nk.RatingKNN(center="mean"), (4.5, 0, "user mean")),
@@ -46,12 +48,12 @@ def test_a_negative_neighbor_is_left_out():
         (nk.SlopeOne(), (4.5, 0, "user mean")),
     ],
 )
-def test_a_fallback_says_what_it_is(rater, expected):
-    rater.fit({"p": {"a": 4, "b": 5}, "q": {"x": 1, "y": 2}})
-    assert rater.predict("p", "x") == expected
-    assert rater.predict("nobody", "nothing", unknown="fallback") == (3, 0, "global mean")
+def test_a_fallback_says_what_it_is(predictor, expected):
+    predictor.fit({"p": {"a": 4, "b": 5}, "q": {"x": 1, "y": 2}})
+    assert predictor.predict("p", "x") == expected
+    assert predictor.predict("nobody", "nothing", unknown="fallback") == (3, 0, "global mean")
     with pytest.raises(nk.UnknownIdError, match="item 'nothing'"):
-        rater.predict("p", "nothing")
+        predictor.predict("p", "nothing")
 
 
 def test_clicks_cannot_be_predicted():
@@ -63,11 +65,11 @@ def test_a_list_holds_no_one_rating_obscurity():
     ratings = {user: {"known": 3, "good": 4, f"obscure{user}": 5} for user in range(60)} | {
         "me": {"known": 3}
     }
-    for rater in (nk.RatingKNN(metric="msd"), nk.SlopeOne(), nk.Baseline()):
-        assert [one.id for one in rater.fit(ratings).recommend("me", fill=False)] == ["good"]
+    for predictor in (nk.RatingKNN(metric="msd"), nk.SlopeOne(), nk.Baseline()):
+        assert [one.id for one in predictor.fit(ratings).recommend("me", fill=False)] == ["good"]
 
 
-def against_surprise(rater, peer, whole_stars=False):
+def against_surprise(predictor, peer, whole_stars=False):
     rng = np.random.default_rng(5)
     cells = rng.permutation(45 * 35)
     values = rng.integers(1, 6, 700) if whole_stars else rng.uniform(1, 5, 700)
@@ -78,11 +80,11 @@ def against_surprise(rater, peer, whole_stars=False):
             frame, surprise.Reader(rating_scale=(values.min(), values.max()))
         ).build_full_trainset()
     )
-    ours = rater.fit(frame).predict_all(pairs)
+    ours = predictor.fit(frame).predict_all(pairs)
     theirs = [peer.predict(*pair) for pair in pairs]
     assert list(zip(ours["user"].to_pylist(), ours["item"].to_pylist(), strict=True)) == pairs
     assert ours["rating"].to_pylist() == pytest.approx([one.est for one in theirs], abs=1e-9)
-    assert rater.predict_all(pd.DataFrame(pairs, columns=["user", "item"])).equals(ours)
+    assert predictor.predict_all(pd.DataFrame(pairs, columns=["user", "item"])).equals(ours)
     return ours, theirs
 
 
