@@ -105,6 +105,43 @@ def implicit_one_by_one(data, threads):
     )
 
 
+def _baskets(matrix):
+    """The first ten items of some users."""
+    return [matrix[user].indices[:10].tolist() for user in checked_rows(matrix.shape[0])]
+
+
+def ours_histories(data, threads):
+    model, baskets = fitted(data[0].astype(bool)), _baskets(data[0])
+    return Job(
+        lambda: [model.recommend(history=basket, n=N, fill=False) for basket in baskets],
+        lambda lists: _sums([entry.score for entry in found] for found in lists),
+    )
+
+
+def implicit_histories(data, threads):
+    """A caller of implicit has to make a sparse row of each basket, so that is timed."""
+    model, baskets, shape = _implicit_model(data[1]), _baskets(data[0]), (1, data[0].shape[1])
+
+    def recommend(basket):
+        return model.recommend(
+            0, sparse.csr_matrix((np.ones(len(basket)), basket, [0, len(basket)]), shape), N=N
+        )
+
+    return Job(lambda: list(map(recommend, baskets)), lambda lists: _sums(scores for _, scores in lists))
+
+
+def ours_capped(matrix, threads):
+    """Two of each of four kinds cannot fill a list of ten."""
+    kinds = {item: {"kind": f"kind {item % 4}"} for item in range(matrix.shape[1])}
+    model = nk.ItemKNN().fit(matrix, kinds)
+    return Job(lambda: model.recommend_all(n=N, cap={"kind": 2}))
+
+
+def ours_baseline(matrix, threads):
+    model = nk.Baseline().fit(matrix)
+    return Job(lambda: model.recommend_all(n=N))
+
+
 def ours_update(item_rows, threads, **settings):
     """Each run adds another rating, by a random user, of an item drawn by its popularity."""
     matrix, random = item_rows.T.tocsr(), np.random.default_rng(0)

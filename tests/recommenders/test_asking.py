@@ -1,5 +1,6 @@
 """The forms in which callers hold their lists and conditions."""
 
+import pickle
 from datetime import date
 
 import numpy as np
@@ -233,3 +234,21 @@ def test_settings_change_as_in_scikit_learn():
     assert (model.get_params()["k"], model.is_fitted) == (5, False)
     with pytest.raises(nk.InputError, match="no setting 'kk'"):
         model.set_params(kk=5)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"columns": ["price"], "vectors": {1: [1], 2: [2]}}, {"columns": ["available"]}]
+)
+def test_columns_that_content_would_not_read_are_refused(settings):
+    with pytest.raises(nk.InputError, match="leave out"):
+        nk.ContentKNN(**settings).fit(BOUGHT, {1: {"price": 1, "available": True}})
+
+
+class Unchanged(nk.ItemKNN):
+    pass
+
+
+def test_a_subclass_of_a_built_in_can_be_sent_to_another_process():
+    model = Unchanged().fit(shop.timed_rows(), shop.ITEM_INFO)
+    found = model.recommend("u1", diversity=0.3, where={"year": ">1985"})
+    assert pickle.loads(pickle.dumps(model)).recommend("u1", diversity=0.3, where={"year": ">1985"}) == found

@@ -133,3 +133,12 @@ def test_an_old_file_does_not_read_availability_until_it_gets_a_new_table(tmp_pa
     write_model(path, tree)
     assert len(nk.load(path).updated(add=[("Ann", "Just My Luck", 3)]).recommend("Toby")) == 3
     assert len(nk.load(path).with_info(stock).recommend("Toby")) == 2
+
+
+def test_counts_in_an_old_file_are_not_taken_for_stars_in_an_update(tmp_path):
+    nk.Popular().fit(rows()).save(path := tmp_path / "m.nearkin")
+    tree = read_model(path)
+    tree["data"]["kind"] = "counts"
+    del tree["lists"]
+    write_model(path, tree)
+    assert nk.load(path).updated(add=[("ann", "i1", 50)]).ratings["ann"] == {"i1": 50}

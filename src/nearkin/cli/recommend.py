@@ -71,7 +71,7 @@ class Shaping:
         """The arguments of `recommend` that these stand for."""
         from nearkin.data.ratings import Ratings
 
-        only = None if self.only is None else _items_in(self.only)
+        only: object = None if self.only is None else _items_in(self.only)
         if self.only_pairs is not None:
             _refuse("with --only-pairs", only=only)
             only = Ratings(source.read_pairs(self.only_pairs, beside_ratings=True), duplicates="latest")

@@ -48,8 +48,8 @@ def events_from(given: Any, name: str, ratings: Ratings, feedback: Feedback, aft
         _warn_of_unknown([item for item, position in zip(items, positions, strict=True) if position < 0])
         kept = (positions >= 0) & ~np.isnan(numbers)
         positions, numbers, moments = positions[kept], numbers[kept], moments[kept]
-    indptr, times = np.array([0, len(positions)]), None if ratings.times is None else moments
-    return Sequences(indptr, positions.astype(np.int32), numbers, moments, times)
+    indptr, has_times = np.array([0, len(positions)]), ratings.times is not None
+    return Sequences(indptr, positions.astype(np.int32), numbers, moments, moments if has_times else None)
 
 
 def with_history(ratings: Ratings, user: Array, events: Sequences, seen: Seen) -> QueryBatch:

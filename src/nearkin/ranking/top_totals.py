@@ -88,12 +88,8 @@ def _new_scratch(index: Index, n_keys: int) -> Scratch:
     factors = index.row_stats.stats
     size = len(factors) // 64 * 64 + 64
     factors = np.empty(0) if (factors == 1).all() else np.resize(factors, size)
-    return Scratch(
-        np.full(size, -0.0),
-        factors,
-        *(np.empty(n_keys * times, np.int64) for times in (1, 1, 2)),
-        tie_shift(size),
-    )
+    keys, tags, spare = (np.empty(n_keys * times, np.int64) for times in (1, 1, 2))
+    return Scratch(np.full(size, -0.0), factors, keys, tags, spare, tie_shift(size))
 
 
 @kernel

@@ -13,7 +13,7 @@ from nearkin.core.resources import Resources
 from nearkin.data import changes
 from nearkin.data.ratings import Ratings
 from nearkin.metrics.metric import Metric
-from nearkin.ranking.item_columns import describe_alike, without_availability
+from nearkin.ranking.item_columns import availability_column, describe_alike, without_availability
 from nearkin.recommenders.defaults import Weighting
 from nearkin.recommenders.model import Data
 from nearkin.recommenders.neighborhood import ItemNeighborhood
@@ -73,11 +73,14 @@ class ContentKNN(ItemNeighborhood):
         return data._replace(ratings=changes.widened(data.ratings, item_ids=ids))
 
     def train(self, resources: Resources) -> None:
-        if (
-            self.vectors is not None and self.columns is not None
-        ):  # not in the constructor: old files have both
+        # The constructor cannot refuse these, since a model file may hold them.
+        if self.vectors is not None and self.columns is not None:
             raise InputError(
                 "With ", Option("vectors"), ", no table is read: leave out ", Option("columns"), "."
+            )
+        if availability_column(self.item_info) in list(self.columns or ()):
+            raise InputError(
+                "Whether an item is available says nothing of what it is like: leave out that column."
             )
         super().train(resources)
 

@@ -64,7 +64,9 @@ class DemographicKNN(UserNeighborhood):
     def train(self, resources: Resources) -> None:
         from nearkin.data.vectorize import vectorize
 
-        self._profiles, self._voters = self._indexed(vectorize(self.user_info, self.columns, titles=False), 0)
+        self._profiles, self._voters = self._indexed(
+            vectorize(needed_table(self, self.user_info, "user"), self.columns, titles=False), 0
+        )
 
     def _neighbors(self, queries: QueryBatch, resources: Resources) -> TopK:
         known = np.flatnonzero(queries.users >= 0)

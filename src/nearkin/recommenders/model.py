@@ -357,29 +357,28 @@ class Model:
     def with_data(self, data: Data) -> Self:
         """Make a copy that has learned from `data`, and reuse what this fitted model knows."""
         old = self.data
+        hides = self.list_rules.hides_unavailable or data.item_info is not old.item_info
+        rules = self.list_rules._replace(hides_unavailable=hides)
         if data.ratings is old.ratings and data[2:] == old[2:] and self._needs_no_learning(data.item_info):
             model = object.__new__(type(self))
-            vars(model).update(vars(self), _data=data)
-        else:
-            model = self.holding(data)
-            model.retrain(self, self.limited(Resources()))
-            model.learn()
-        hides = self.list_rules.hides_unavailable or data.item_info is not old.item_info
-        model.list_rules = self.list_rules._replace(hides_unavailable=hides)
+            vars(model).update(vars(self), _data=data, list_rules=rules)
+            return model
+        model = self.holding(data, rules)
+        model.retrain(self, self.limited(Resources()))
+        model.learn()
         return model
 
     def restored(self, data: Data, state: Any, rules: ListRules | None = None) -> Self:
         """Make a copy that has `data`, and what `state` gave for it."""
-        model = self.holding(data)
-        model.list_rules = rules or ListRules()
+        model = self.holding(data, rules)
         model.restore(state)
         model.learn()
         return model
 
-    def holding(self, data: Data) -> Self:
+    def holding(self, data: Data, rules: ListRules | None = None) -> Self:
         """Make a copy that has `data`, and has yet to learn from it."""
         model = self.unfitted() if self.is_fitted else copy.copy(self)
-        model._data = model.completed(data)
+        model.list_rules, model._data = rules or ListRules(), model.completed(data)
         return model
 
     def __reduce_ex__(self, protocol: Any) -> Any:

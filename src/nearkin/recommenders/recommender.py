@@ -22,11 +22,12 @@ from nearkin.data.results import Results, with_titles
 from nearkin.engine import TopK
 from nearkin.ranking.batches import Users, best_users, list_tables
 from nearkin.ranking.filters import Filters, Items, ItemsByUser, Where, filters_of
-from nearkin.ranking.histories import History, events_from, with_history
+from nearkin.ranking.histories import History
 from nearkin.ranking.id_lists import listed, mask_of
 from nearkin.ranking.item_columns import ItemColumns
 from nearkin.ranking.lists import lists_for
-from nearkin.ranking.queries import SEEN, UNKNOWN, QueryBatch, Seen, Unknown, fitted_users, with_recent
+from nearkin.ranking.one_user import one_user, seen_for
+from nearkin.ranking.queries import Seen, Unknown, fitted_users
 from nearkin.ranking.results import Recommendation, recommendations_in
 from nearkin.ranking.scoring import Reason
 from nearkin.ranking.similar import Nearest, nearest_allowed, similar_tables
@@ -172,7 +173,7 @@ class Recommender(Model):
         >>> len(model.recommend(history=["Superman Returns"], exclude=["Just My Luck"]))
         4
         """
-        query = self._query(user, history, recent, profile, seen, unknown)
+        query = one_user(self, user, history, recent, profile, seen, unknown)
         if type(n) is not int or n < 0:
             n = check_count("n", n, 0)
         filters = self.filters([user], exclude, only, where, cap, diversity, fill)
@@ -212,7 +213,7 @@ class Recommender(Model):
         >>> [film.id for film in model.rank("Toby", ["Dune", "Just My Luck", "The Night Listener"])]
         ['The Night Listener', 'Just My Luck', 'Dune']
         """
-        query, items = self._query(user, history, recent, profile, "allow", unknown), self.ratings.item_ids
+        query, items = one_user(self, user, history, recent, profile, "allow", unknown), self.ratings.item_ids
         distinct, places = encode(listed(candidates, "candidates"))
         positions = items.positions(distinct)
         allowed = np.zeros(len(items), bool)
@@ -259,7 +260,7 @@ class Recommender(Model):
         >>> [user.id for user in model.audience("The Night Listener")]
         ['Toby']
         """
-        ratings, seen = self.ratings, self._seen(seen)
+        ratings, seen = self.ratings, seen_for(self, seen)
         users, position = ratings.user_ids, ratings.item_ids.position(item, "item")
         is_wanted = np.ones(len(users), bool) if only is None else mask_of(users, only, "only")
         if exclude is not None:
@@ -302,7 +303,7 @@ class Recommender(Model):
         >>> model.explain("Toby", "The Night Listener")[0].id
         'Snakes on a Plane'
         """
-        query = self._query(user, history, recent, profile, seen, "error")
+        query = one_user(self, user, history, recent, profile, seen, "error")
         reasons = self.reasons(query, self.ratings.item_ids.position(item, "item"))
         reasons = sorted((one for one in reasons if one.contribution), key=lambda one: -one.contribution)
         kinds = {one.kind for one in reasons if one.id is not None}  # users and items may share ids
@@ -707,53 +708,6 @@ class Recommender(Model):
             caption = f"{type(self).__name__}, fitted on {ratings.n_ratings:,} ratings of {size}"
         return html_table(caption, ("setting", "value"), rows, len(rows))
 
-    def _query(
-        self,
-        user: Id | None,
-        history: History | None,
-        recent: History | None,
-        profile: Profile | None,
-        seen: Seen | None,
-        unknown: Unknown,
-    ) -> QueryBatch:
-        """Make the batch of one user that a call asks about."""
-        ratings, seen = self.ratings, self._seen(seen)
-        if unknown != "error":
-            check_choice("unknown", unknown, UNKNOWN)
-        if user is None and history is None and recent is None and profile is None:
-            raise InputError("Give a user, or a history of items.")
-        position = -1 if user is None else ratings.user_ids.find(user)
-        if position < 0 and user is not None and unknown == "error" and history is None and profile is None:
-            ratings.user_ids.position(user, "user")
-        if history is None:
-            query, after = fitted_users(ratings, np.array([position]), seen), None
-        else:
-            events = events_from(history, "history", ratings, self.feedback, self.latest_moment)
-            query, after = with_history(ratings, np.array([position]), events, seen), events.moments
-        if recent is not None:
-            latest = self.latest_moment if after is None else after.max(initial=self.latest_moment)
-            query = with_recent(query, events_from(recent, "recent", ratings, self.feedback, latest))
-        if profile is not None:
-            query.profile = self._profile(profile)
-        return query
-
-    def _profile(self, profile: Profile) -> Profile:
-        if not self.reads_profiles:
-            raise InputError(
-                f"{type(self).__name__} does not compare profiles, so leave out ",
-                Option("profile"),
-                ", or use DemographicKNN or a hybrid with it.",
-            )
-        if not isinstance(profile, Mapping) or not profile:
-            raise InputError(f"A profile maps columns to values, such as {{'age': 31}}, not {profile!r:.60}.")
-        return profile
-
-    def _seen(self, seen: Seen | None) -> Seen:
-        if seen is None:
-            return self.default_seen
-        check_choice("seen", seen, SEEN)
-        return seen
-
     def _tables(
         self,
         n: int,
@@ -772,7 +726,9 @@ class Recommender(Model):
             raise InputError(
                 "The model knows no titles. Fit it with an ", Option("item_info"), " that has some."
             )
-        tables = list_tables(self, asked, n, self._seen(seen), filters, self.limited(resources), keeps_all)
+        tables = list_tables(
+            self, asked, n, seen_for(self, seen), filters, self.limited(resources), keeps_all
+        )
         return (with_titles(table, {"item": self.item_titles}) for table in tables) if titles else tables
 
     def _nearest(self, named: tuple[Any, ...]) -> Nearest:

@@ -98,6 +98,11 @@ def model_of(tree: Any, name: str, own_code: Mapping[str, Any]) -> Any:
             isinstance(info, Features | None) for info in data[1:3]
         ):
             raise InputError("its data is not ratings and tables")
+        if "lists" not in tree and data.kind is not None:  # ratings of format 1 do not know their kind
+            source = data.ratings.source._replace(rules=data.ratings.rules._replace(kind=data.kind))
+            data = data._replace(
+                ratings=Ratings.from_parts(data.ratings.parts, data.ratings.is_transposed, False, source)
+            )
         rules = ListRules(**tree["lists"]) if "lists" in tree else ListRules(False, False)
         model = _built(tree["model"], own_code).restored(data, tree["learned"], rules)
     except NeedsCodeError as error:
