@@ -163,7 +163,7 @@ def test_an_edit_compiles_only_what_it_changes(warm, tmp_path):
     for path in [*package.glob("engine/**/*.py"), *package.glob("metrics/*.py")]:
         path.write_text(f"# A comment.\n{path.read_text()}")
     selection, before = package / "engine/kernels/selection.py", files(warm)
-    selection.write_text(selection.read_text().replace("_GROUP = 256, 32", "_GROUP = 256, 16"))
+    selection.write_text(selection.read_text().replace("_GROUP = 256, 128", "_GROUP = 256, 64"))
     assert json.loads(run(QUERY, warm, PYTHONPATH=str(package.parent)))[0] == MATCHES
     assert [name.partition("-")[0] for name in files(warm).keys() - before] == ["sort"]
 

@@ -5,6 +5,8 @@ import pytest
 from scipy import sparse
 
 import nearkin as nk
+from nearkin.core.compiling.kernel import kernel
+from nearkin.engine.kernels.selection import cut, slack_for, sort
 from nearkin.engine.plan import forced
 
 ROWS = 9000
@@ -66,3 +68,37 @@ def test_pearson_on_codes_has_the_bits_of_its_shifted_sums(unit):
     for block_rows in (None, 9):
         with forced("panel", block_rows):
             assert dict(nk.neighbors(rows, None, "pearson")) == wanted
+
+
+@kernel
+def top_of(keys, tags, count, k, spare):
+    if count > k:
+        count, _ = cut(keys, tags, count, k, -(2**63) + 1, spare)
+    sort(keys, tags, count, spare)
+    return count
+
+
+KEYS = {
+    "any": lambda rng, n: rng.integers(-(2**63) + 1, 2**63 - 1, n),
+    "equal": lambda rng, n: np.full(n, 7),
+    "few": lambda rng, n: rng.integers(-2, 3, n) << 60,
+    "close beside an outlier": lambda rng, n: np.append(2**62, rng.integers(0, 50, n))[:n],
+    "powers": lambda rng, n: 1 << rng.integers(0, 62, n),
+}
+
+
+@pytest.mark.parametrize("kind", KEYS)
+@pytest.mark.parametrize("n_candidates", [4000, 2**31 - 1])
+def test_cutting_and_sorting_any_keys(kind, n_candidates):
+    rng = np.random.default_rng(0)
+    for count in [*range(140), 255, 256, 257, 3000]:
+        for k in (1, 10, 100, 5000):
+            keys, tags = np.zeros((2, count + 64), np.int64)
+            keys[:count], tags[:count] = (
+                KEYS[kind](rng, count),
+                rng.choice(n_candidates, count, False) << 32 | 5,
+            )
+            wanted = sorted(zip(keys[:count].tolist(), tags[:count].tolist(), strict=True), reverse=True)
+            kept = top_of(keys, tags, count, k, np.empty(2 * count, np.int64))
+            assert min(k, count) <= kept <= k + slack_for(k)
+            assert list(zip(keys[:kept].tolist(), tags[:kept].tolist(), strict=True)) == wanted[:kept]

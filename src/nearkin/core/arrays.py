@@ -21,7 +21,7 @@ def frozen(array: Array, dtype: Any = None) -> Array:
 def offsets_of(sizes: Array) -> Array:
     """Where each of some back-to-back runs starts, and where the last one ends."""
     offsets = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=offsets[1:])
+    np.add.accumulate(sizes, dtype=np.int64, out=offsets[1:])
     return offsets
 
 

@@ -120,7 +120,7 @@ class Matrix:
     ) -> tuple[Array, Array, Array]:
         """`by_columns` of some ascending rows, whose columns have these sizes. `per_entry` may be empty."""
         ends = np.zeros(self.n_columns + 2, np.int64)
-        np.cumsum(column_sizes, out=ends[2:])
+        np.add.accumulate(column_sizes, out=ends[2:])
         total, bits = ends.item(-1), f"u{per_entry.itemsize}"  # as bits, so that all types share a kernel
         owners, moved = np.empty(total, np.int32), np.empty(total * bool(len(per_entry)), per_entry.dtype)
         source = self.indptr.view(np.uint64), self.indices.view(np.uint32), frozen(per_entry).view(bits)
@@ -167,6 +167,8 @@ class Matrix:
 
     def take(self, rows: Array) -> "Matrix":
         """The given rows, in the given order."""
+        if len(rows) == 1:
+            return self.between(rows.item(), rows.item() + 1)
         starts = self.indptr[rows]
         sizes = self.indptr[rows + 1] - starts
         entries = ranges(starts, sizes)

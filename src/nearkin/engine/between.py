@@ -48,7 +48,7 @@ def top_k_between(
 
 
 def _storages_that_pay(first: Both, second: Both, fold: Fold, k: int, resources: Resources) -> list[Storage]:
-    """None where scattering is cheaper, or the only way."""
+    """The storages to try; none where scattering is cheaper, or the only way."""
     laid, streamed = first[0].matrix, second[1].matrix
     if (
         fold.metric.on_rows

@@ -4,7 +4,7 @@ Kernels import the constants below. Each is compiled with the values of one `Fol
 user's `step` is inlined and vectorized just as ours are.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
@@ -34,21 +34,8 @@ NEEDS_ARRAYS: Any = Constant("NEEDS_ARRAYS")
 """The score comes from `on_shared`, not from `step`."""
 COUNTS_ONLY: Any = Constant("COUNTS_ONLY")
 """There is no state to fold, or it is a sum of products of ones: the overlap."""
-SKIPS_OVERLAP: Any = Constant("SKIPS_OVERLAP")
-"""The metric is `TOTAL`, and no overlap is counted."""
 N_SUMS: Any = Constant("N_SUMS")
 """See `Fold.n_sums`."""
-
-
-def _times_stat(state: State, pair: Pair, params: Params) -> float:
-    return state[0] * pair.y_stat
-
-
-TOTAL = Metric((-0.0,), add_product, _times_stat, reads=("y_stat",))
-"""Σxy times the candidate's statistic, for callers who need no overlap: it may be reported as 1.
-
-Adding to -0.0 changes its bits, so scatter can tell who was met without counting.
-"""
 
 
 class Scoring(NamedTuple):
@@ -65,6 +52,7 @@ class Fold:
 
     metric: Metric
     all_ones: bool = False
+    _bound: dict[Any, Kernel[Any, Any]] = field(default_factory=dict, compare=False)
 
     @cached_property
     def rules(self) -> Rules:
@@ -92,11 +80,6 @@ class Fold:
         return not self.metric.start or (self.all_ones and self.sums_products)
 
     @cached_property
-    def skips_overlap(self) -> bool:
-        """Whether scatter need not count the overlap."""
-        return self.metric.finish is _times_stat and not self.counts_only
-
-    @cached_property
     def start(self) -> Array:
         """The state of a pair before its first shared column."""
         return np.array(() if self.counts_only else self.metric.start, np.float64)
@@ -112,7 +95,9 @@ class Fold:
 
     def bind(self, kernel: Kernel[P, R], **more: Any) -> Kernel[P, R]:
         """`kernel` with this fold's constants, and `more` of its own."""
-        return kernel.using(self._constants | more, (self._digest, *more.items()))
+        if (key := (kernel, *more.items())) not in self._bound:
+            self._bound[key] = kernel.using(self._constants | more, (self._digest, *more.items()))
+        return self._bound[key]
 
     @cached_property
     def _constants(self) -> dict[str, Any]:
@@ -129,7 +114,6 @@ class Fold:
             "IS_SYMMETRIC": bool(metric.symmetric),
             "NEEDS_ARRAYS": metric.on_shared is not None,
             "COUNTS_ONLY": self.counts_only,
-            "SKIPS_OVERLAP": self.skips_overlap,
             "N_SUMS": self.n_sums,
         }
 
@@ -144,10 +128,12 @@ class Fold:
 
 def fold_of(metric: Metric, all_ones: bool) -> Fold:
     """The fold of a metric. Only ours are reused: a user's code may have changed since the last call."""
-    return (_our_fold if all(map(is_fixed, _functions(metric))) else Fold)(metric, all_ones)
+    return _our_fold(metric, all_ones) or Fold(metric, all_ones)
 
 
-_our_fold = lru_cache(maxsize=64)(Fold)
+@lru_cache(maxsize=64)
+def _our_fold(metric: Metric, all_ones: bool) -> Fold | None:
+    return Fold(metric, all_ones) if all(map(is_fixed, _functions(metric))) else None
 
 
 def _functions(metric: Metric) -> tuple[Any, ...]:

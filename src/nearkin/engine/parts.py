@@ -18,10 +18,12 @@ class RowStats(NamedTuple):
     stats: Array
 
     def take(self, rows: Array) -> "RowStats":
-        return RowStats(frozen(self.sizes[rows]), frozen(self.stats[rows]))
+        """Those of the given rows."""
+        return RowStats(self.sizes[rows], self.stats[rows])
 
 
 def row_stats_of(sizes: Array, stats: Array) -> RowStats:
+    """`RowStats` from numbers of any type."""
     return RowStats(frozen(sizes, np.float64), frozen(stats, np.float64))
 
 
@@ -34,6 +36,7 @@ class PreparedRows(NamedTuple):
     """Each row under the caller's own ids, for a function of whole rows."""
 
     def take(self, rows: Array) -> "PreparedRows":
+        """The given rows, in the given order."""
         mappings = None if self.mappings is None else self.mappings[rows]
         return PreparedRows(self.matrix.take(rows), self.row_stats.take(rows), mappings)
 
@@ -53,11 +56,13 @@ class Index:
     """Clean working memory, so that one query need not allocate for the whole catalogue."""
 
     @classmethod
-    def of(cls, side: PreparedRows) -> "Index":
-        return cls(side.row_stats, side.matrix, mappings=side.mappings)
+    def of(cls, rows: PreparedRows) -> "Index":
+        """An index of these rows as candidates."""
+        return cls(rows.row_stats, rows.matrix, mappings=rows.mappings)
 
     @property
     def n_rows(self) -> int:
+        """How many candidates there are."""
         return len(self.row_stats.sizes)
 
     @cached_property
@@ -69,10 +74,12 @@ class Index:
 
     @cached_property
     def postings(self) -> Matrix:
+        """For each column, the candidates that have it."""
         return self.stored.T if self.columns is None else self.columns
 
     @cached_property
     def column_sizes(self) -> Array:
+        """How many candidates have each column."""
         return self.stored.column_sizes if self.columns is None else self.columns.sizes
 
 
@@ -93,10 +100,11 @@ class TopK(NamedTuple):
 
     @property
     def sizes(self) -> Array:
+        """How many matches each query has."""
         return np.asarray(self.indptr[1:] - self.indptr[:-1])
 
     def checked(self, n_queries: int, n_candidates: int) -> "TopK":
-        """For lists from a file: kernels follow offsets and positions without looking."""
+        """These lists, if their offsets and positions are in bounds. Kernels follow them without looking."""
         indptr, positions, scores, overlaps = self
         kinds = [(array.dtype.name, array.ndim) for array in self]
         if (

@@ -20,6 +20,7 @@ Shared = list[tuple[Any, Any]]
 def plain_top_k(
     queries: PreparedRows, index: Index, metric: Metric, k: int, n_columns: int, skip: tuple[Array, Array]
 ) -> TopK:
+    """Each query's top k, with the same bits as the compiled traversals."""
     rules, (skip_indptr, skip_indices) = rules_of(metric), skip
     lists = []
     with np.errstate(all="ignore"):  # as in compiled code, 1 / 0 is infinite

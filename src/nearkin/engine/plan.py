@@ -75,14 +75,14 @@ def direct_from(n_candidates: int) -> int:
 
 
 def scatter_cost(work: Array, n_candidates: Array | int, fold: Fold) -> Array:
-    """Of one query that walks `work` postings."""
+    """The cost of one query that walks `work` postings."""
     tracked = work * (7.0 + 1.2 * fold.width)
     direct = work * (1.3 + 0.8 * fold.width) + n_candidates * (1.6 + 0.3 * fold.width)
     return np.minimum(tracked, direct)
 
 
 def entry_cost(fold: Fold, column_bytes: int, n_columns: int) -> float:
-    """Of streaming one entry past a panel."""
+    """The cost of streaming one entry past a panel."""
     cell_bytes, panel_bytes = column_bytes / LANES, n_columns * column_bytes
     if cell_bytes < 1:
         arithmetic = 1.5 if fold.counts_only else 6.0
@@ -100,11 +100,11 @@ def band_count(panel_bytes: int, row_cost: float) -> int:
 
 
 ROW_COST = 130.0
-"""Of finishing one streamed row's 64 pairs."""
+"""The cost of finishing one streamed row's 64 pairs."""
 
 
 def _offers_cost(k: int, offered: Array | int) -> Array:
-    """Of keeping one shortlist, to which so many candidates come."""
+    """The cost of keeping one shortlist, to which so many candidates come."""
     return np.asarray(30.0 * np.minimum(offered, k * (1 + np.log(np.maximum(offered / k, 1)))))
 
 
@@ -116,7 +116,7 @@ def _forced_head(n_rows: int) -> int | None:
 
 
 def is_worth_a_panel(work: int) -> bool:
-    """Less work is scattered in a millisecond, long before the panel's kernels have loaded."""
+    """Whether to consider panels for so many postings. Fewer are scattered in a millisecond."""
     return work >= _LEAST_FOR_A_PANEL or is_forced()
 
 
@@ -162,7 +162,7 @@ def scatter_blocks(
 
 
 def block_cost(total: float, threads: int) -> float:
-    """Long enough to hide the call, short enough to share out evenly and to answer Ctrl-C."""
+    """The cost of a block: enough to hide the call, but little enough to share out and to answer Ctrl-C."""
     return min(max(total / (threads * _BLOCKS_PER_THREAD), _SHORTEST_BLOCK), _LONGEST_BLOCK)
 
 

@@ -55,11 +55,13 @@ def top_k_for(
     Query q never matches candidate `selves[q]` (-1 for none), or else those in row q of `skip`.
     `n_columns` is what `pair.columns` says, where the queries had columns that the candidates lack.
     """
-    if skip is None:
+    if skip is not None:
+        selves, skipped = None, (skip.indptr, skip.indices)
+    elif queries.matrix.n_rows == 1 and selves is not None:
+        skipped = np.array((0, selves.item() >= 0)), selves.astype(np.int32)
+    else:
         selves = np.full(queries.matrix.n_rows, -1) if selves is None else selves
         skipped = offsets_of(selves >= 0), selves[selves >= 0].astype(np.int32)
-    else:
-        selves, skipped = None, (skip.indptr, skip.indices)
     n_columns = queries.matrix.n_columns if n_columns is None else n_columns
     fold, k = _fold(metric, queries, index), max(1, min(k, index.n_rows))
     search = Search(queries, index, fold, k, skipped, n_columns, resources)

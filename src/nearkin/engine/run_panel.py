@@ -68,7 +68,7 @@ def sweep_for(
 
 
 def by_size(sizes: Array) -> Array:
-    """Largest first; among equals the highest position, as it wins ties and so raises the threshold early."""
+    """The rows, largest first. Among equals the highest position leads, since it wins ties."""
     keys = sizes << 32 | np.arange(len(sizes))
     keys.sort()
     return keys[::-1] & 0xFFFFFFFF

@@ -106,7 +106,7 @@ def _for_one(search: Search, scratch: Scratch, postings: Matrix, top: TopK) -> t
 
 def _job(search: Search) -> Job:
     n, fold = search.index.n_rows, search.fold
-    settings = "y_size" in fold.metric.reads, fold.skips_overlap, fold.start, fold.scoring(search.n_columns)
+    settings = "y_size" in fold.metric.reads, fold.start, fold.scoring(search.n_columns)
     return Job(search.k, tie_shift(n), plan.direct_from(n), *settings)
 
 

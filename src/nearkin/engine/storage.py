@@ -25,7 +25,10 @@ Ordered = tuple[Matrix, Array]
 
 
 class Storage(NamedTuple):
-    """As uint8, values are codes: value * scale + 1. As uint64, a column is a bit for each lane."""
+    """The type of a panel's cells.
+
+    As uint8, values are codes: value * scale + 1. As uint64, a column is a bit for each lane.
+    """
 
     dtype: Any
     scale: float = 1.0

@@ -136,7 +136,7 @@ class Metric:
     geometry: Literal["dot", "cosine", "distance"] | None = None
 
     def __post_init__(self) -> None:
-        for name in ("start", "params"):
+        for name in ("start", "params", "bounds"):
             try:
                 object.__setattr__(self, name, tuple(float(number) for number in getattr(self, name)))
             except (TypeError, ValueError) as error:

@@ -16,10 +16,12 @@ _EXP_SERIES = np.array([1 / math.factorial(power) for power in range(12, -1, -1)
 
 
 def bits_of(number: float) -> Any:
+    """The bits of a float64, as an int64."""
     return np.float64(number).view(np.int64)
 
 
 def float_of(bits: Any) -> Any:
+    """The reverse of `bits_of`."""
     return np.int64(bits).view(np.float64)
 
 

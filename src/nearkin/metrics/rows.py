@@ -83,6 +83,8 @@ def with_norms(rows: Rows, params: tuple[float, ...]) -> Prepared:
 def in_safe_range(matrix: Matrix) -> Prepared:
     """Values and norms for a metric that ignores a row's scale. Extreme rows are rescaled, exactly."""
     lengths = norms(matrix)
+    if _SAFE_NORMS[0] < lengths.min(initial=1) and lengths.max(initial=1) < _SAFE_NORMS[1]:
+        return matrix.values, lengths
     extreme = (matrix.sizes > 0) & ~((lengths > _SAFE_NORMS[0]) & (lengths < _SAFE_NORMS[1]))
     if not extreme.any():
         return matrix.values, lengths
@@ -94,4 +96,5 @@ def in_safe_range(matrix: Matrix) -> Prepared:
 
 
 def scale_free(rows: Rows, params: tuple[float, ...]) -> Prepared:
+    """The `prepare` of a metric that ignores a row's scale."""
     return in_safe_range(rows.matrix)

@@ -32,6 +32,7 @@ class Rules(NamedTuple):
 
 
 def rules_of(metric: Metric) -> Rules:
+    """The rules of a metric."""
     low, high = metric.bounds
     return Rules(
         float(low), float(high), metric.shrink, float(metric.min_overlap), int(key_of(metric.min_score))
@@ -39,6 +40,7 @@ def rules_of(metric: Metric) -> Rules:
 
 
 def key_of(score: float) -> Any:
+    """The key of a score."""
     rounded = (bits_of(abs(score)) + _HALF) & _KEPT
     return -rounded if score < 0 else rounded
 

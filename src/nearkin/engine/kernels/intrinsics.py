@@ -153,20 +153,49 @@ def at_least(typing: Any, keys: Any, start: Any, thresholds: Any) -> Any:
 
 
 @Intrinsic
-def tally_below(typing: Any, tallies: Any, keys: Any, start: Any, key: Any) -> Any:
-    """tallies[i] += keys[start + i] < key, for 32 keys. Floats, since LLVM then uses one masked add."""
+def sort_network(typing: Any, numbers: Any, length: Any) -> Any:
+    """Sort the first `length` numbers, a constant power of two, in ascending order, without a branch.
+
+    This is Batcher's bitonic network over vectors of 8. Number i is in vector i % height, so that most
+    steps compare whole vectors and shuffle nothing.
+    """
+    from llvmlite import ir
     from numba.core import types
 
+    if not isinstance(length, types.IntegerLiteral):
+        return None
+    n, height = length.literal_value, length.literal_value // 8
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vectors = _Vectors(32, context, builder, signature, arguments)
-        is_below, held = (
-            builder.icmp_signed("<", vectors.load(1, arguments[2]), vectors.repeat(arguments[3])),
-            vectors.load(0),
-        )
-        vectors.store(0, builder.select(is_below, builder.fadd(held, held.type([1.0] * 32)), held))
+        def shuffled(first: Any, second: Any, lanes: list[int]) -> Any:
+            return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(lanes))(lanes))
+
+        def compared(rows: list[Any], row: int, flip: int) -> Any:
+            """One vector after each number i has met number i ^ flip."""
+            own, other = rows[row], rows[row ^ flip % height]
+            other = shuffled(other, other, [lane ^ flip // height for lane in range(8)])
+            is_less = builder.icmp_unsigned("<", own, other)
+            lower, higher = builder.select(is_less, own, other), builder.select(is_less, other, own)
+            places = enumerate(range(row, n, height))
+            return shuffled(lower, higher, [lane + 8 * (at > at ^ flip) for lane, at in places])
+
+        vectors = _Vectors(8, context, builder, signature, arguments)
+        rows = [vectors.load(0, ir.IntType(64)(8 * row)) for row in range(height)]
+        for level in range(1, n.bit_length()):
+            for flip in (2**level - 1, *(2**bit for bit in range(level - 2, -1, -1))):
+                rows = [compared(rows, row, flip) for row in range(height)]
+        for _ in range(height.bit_length() - 1):  # interleaving the two halves, again and again, transposes
+            pairs = zip(rows[: height // 2], rows[height // 2 :], strict=True)
+            rows = [
+                shuffled(*pair, [half + at // 2 + at % 2 * 8 for at in range(8)])
+                for pair in pairs
+                for half in (0, 4)
+            ]
+        for row, lanes in enumerate(rows):
+            vectors.store(0, lanes, ir.IntType(64)(8 * row))
         return context.get_dummy_value()
 
-    return types.none(tallies, keys, types.uint64, types.int64), generate
+    return types.none(numbers, length), generate
 
 
 @Intrinsic
@@ -267,6 +296,17 @@ def lowest_bit(typing: Any, mask: Any) -> Any:
         return builder.cttz(arguments[0], cgutils.true_bit)
 
     return mask(mask), generate
+
+
+@Intrinsic
+def highest_bit(typing: Any, mask: Any) -> Any:
+    """The number of the highest set bit of 64."""
+    from numba.core import cgutils, types
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sub(arguments[0].type(63), builder.ctlz(arguments[0], cgutils.true_bit))
+
+    return types.uint64(types.uint64), generate
 
 
 @Intrinsic

@@ -42,7 +42,6 @@ class Job(NamedTuple):
     direct_from: int
     """How many postings make a query direct."""
     reads_sizes: bool
-    skips_overlap: bool
     start: Array
     scoring: Scoring
 
@@ -80,10 +79,10 @@ def most_keys(n_candidates: int, k: int) -> int:
 def new_scratch(n_candidates: int, start: Array, n_keys: int, most_shared: int) -> Scratch:
     """Memory for queries that hold `n_keys` at once. A function of arrays also needs `most_shared` pairs."""
     size, n_keys = (n_candidates // 512 + 1) * 512 + 72, n_keys + 128  # no multiple of the cache's way size
-    of_candidate, owners, overlaps = np.zeros((3, size), np.uint32)
-    scored, keys, tags, spare = (np.empty(n_keys * times, np.int64) for times in (1, 1, 1, 2))
-    slots, met = Slots(of_candidate, owners, overlaps, start.repeat(size)), RowStats(*np.empty((2, n_keys)))
-    return Scratch(slots, scored, keys, tags, spare, met, np.empty(2 * most_shared))
+    counts, keys = np.zeros((3, size), np.uint32), np.empty((5, n_keys), np.int64)
+    slots = Slots(counts[0], counts[1], counts[2], start.repeat(size))
+    met = RowStats(np.empty(n_keys), np.empty(n_keys))
+    return Scratch(slots, keys[0], keys[1], keys[2], keys[3:].ravel(), met, np.empty(2 * most_shared))
 
 
 @kernel
@@ -199,11 +198,10 @@ def collect(direct: bool, span: Any, count: Any, threshold: Any, scratch: Scratc
             mask &= mask - ONE
             position = start + at if direct else uint64(slots.owners[start + at])
             keys[to] = scored[at]
-            tags[to] = tag_for(position, slots.overlaps[start + at] | job.skips_overlap)
+            tags[to] = tag_for(position, slots.overlaps[start + at])
             to += ONE
-    if not job.skips_overlap:
-        for slot in range(start, end):
-            slots.overlaps[slot] = 0
+    for slot in range(start, end):
+        slots.overlaps[slot] = 0
     return int64(to), threshold
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy import float64, int64, uint64
 
 from nearkin.core.arrays import Array
@@ -11,7 +12,6 @@ from nearkin.engine.fold import (
     COUNTS_ONLY,
     NEEDS_ARRAYS,
     PARAMS,
-    SKIPS_OVERLAP,
     START,
     STEP_PARAMS,
     Scoring,
@@ -21,9 +21,7 @@ from nearkin.engine.fold import (
 from nearkin.engine.kernels.intrinsics import as_score, as_state, load_state, prefetch, store_state
 from nearkin.engine.kernels.selection import ONE, key_for
 from nearkin.metrics.metric import Pair
-from nearkin.metrics.numerics import bits_of
 
-_UNTOUCHED = bits_of(-0.0)
 _AHEAD = uint64(3)
 _MOST_FETCHED = uint64(128)
 
@@ -57,8 +55,7 @@ def fold_postings(
                 slot |= free & (uint64(0) - is_new)
                 owners[free], of_candidate[candidate] = candidate, slot
                 free += is_new
-            if not SKIPS_OVERLAP:
-                overlaps[slot] += 1
+            overlaps[slot] += 1
             if not COUNTS_ONLY:
                 state, y = load_state(states, slot, len(overlaps), START), float64(postings.values[at])
                 store_state(states, slot, len(overlaps), as_state(step(state, x, y, params), START))
@@ -130,8 +127,9 @@ def score_slots(
     stride, params = len(overlaps), load_state(scoring.params, 0, 1, PARAMS)
     for at in range(end - start):
         slot = start + at
-        overlap = float64(bits_of(states[slot]) != _UNTOUCHED) if SKIPS_OVERLAP else float64(overlaps[slot])
-        pair = Pair(overlap, own[0], sizes[at], own[1], stats[at], scoring.n_columns)
+        pair = Pair(
+            float64(np.int32(overlaps[slot])), own[0], sizes[at], own[1], stats[at], scoring.n_columns
+        )
         key = key_for(load_state(states, slot, stride, START), pair, params, scoring.rules)
         scored[at] = key | int64((slot if direct else uint64(owners[slot])) >> uint64(tie_shift))
     for slot in range(start, end):

@@ -14,7 +14,14 @@ from numpy import int64, uint64
 from nearkin.core.arrays import Array
 from nearkin.core.compiling.marks import linked
 from nearkin.engine.fold import admits, finish
-from nearkin.engine.kernels.intrinsics import as_score, at_least, lowest_bit, on_stack, tally_below
+from nearkin.engine.kernels.intrinsics import (
+    as_score,
+    at_least,
+    highest_bit,
+    lowest_bit,
+    on_stack,
+    sort_network,
+)
 from nearkin.metrics.metric import Pair, Params, State
 from nearkin.metrics.scores import FREE_BITS, NO_MATCH, Rules, ranking_key
 
@@ -22,8 +29,10 @@ ONE = uint64(1)
 ALL_BITS = uint64(2**64 - 1)
 TOP = int64(2**63 - 1)
 RUN = 128
-"""Up to this many are sorted by counting, for each, the keys above it. More are first dealt into buckets."""
-_BUCKETS, _GROUP = 256, 32
+"""Up to this many go through a sorting network. More are first dealt into buckets."""
+_SHORT_RUN = 32
+_INDEX_BITS = uint64(7)
+_BUCKETS, _GROUP = 256, 128
 _MOST_SPANS = 2 * _BUCKETS * 16  # each dealing settles at least 7 of the 64 + 31 bits
 
 
@@ -34,7 +43,7 @@ def tie_shift(n_candidates: int) -> int:
 
 def slack_for(k: int) -> int:
     """How many more than k a cut may leave: finding the exact threshold would cost more than it saves."""
-    return k // 8 + 2
+    return k // 4 + 2
 
 
 def key_for(state: State, pair: Pair, params: Params, rules: Rules) -> Any:
@@ -56,25 +65,36 @@ def first_bits(count: Any) -> Any:
 @linked
 def find_threshold(keys: Array, count: Any, k: int, floor: Any) -> int:
     """A threshold that from k to k + slack of the keys reach, unless ties or the floor prevent it."""
-    low, high, pivot = floor, TOP, floor
-    while True:
-        # Both ends of the bisection snap to real keys, so a run of ties costs no extra rounds.
-        reached, least_above, most_below, most = 0, TOP, NO_MATCH, NO_MATCH
-        for at in range(uint64(count)):
-            key = keys[at]
-            reached += key >= pivot
-            least_above = min(least_above, key if key >= pivot else TOP)
-            most_below = max(most_below, NO_MATCH if key >= pivot else key)
-            most = max(most, key)
-        if reached >= k:
-            low, high = least_above, min(high, most)
-            if reached <= k + slack_for(k):
-                return low
+    reached, low, _ = tally(keys, count, floor)
+    if reached <= k + slack_for(k):
+        return low if reached >= k else floor
+    high, at_low, above_high, wanted = low, reached, 0, k + slack_for(k) // 2
+    for at in range(uint64(count)):
+        high = keys[at] if keys[at] > high else high
+    while low < high:
+        # Keys thin out towards the top, so the pivot is lower than an even spread would have it.
+        share = 1 - np.sqrt((wanted - above_high) / (at_low - above_high))
+        share = 0.1 if share < 0.1 else 0.7 if share > 0.7 else share
+        pivot = int64(uint64(low) + uint64(share * np.float64(uint64(high) - uint64(low))) + ONE)
+        reached, least_above, most_below = tally(keys, count, pivot)
+        # Both ends snap to real keys, so a run of ties costs no extra rounds.
+        if reached < k:
+            high, above_high = most_below, reached
+        elif reached > k + slack_for(k):
+            low, at_low = least_above, reached
         else:
-            high = most_below
-        if low >= high:
-            return low
-        pivot = (low >> 1) + (high >> 1) + 1
+            return least_above
+    return low
+
+
+def tally(keys: Array, count: Any, pivot: Any) -> tuple[Any, Any, Any]:
+    """How many keys reach `pivot`, the least of those, and the most of the others, where there are any."""
+    reached, least, most, turn = 0, TOP, NO_MATCH, uint64(NO_MATCH) - uint64(pivot)
+    for at in range(uint64(count)):
+        turned = int64(uint64(keys[at]) + turn)  # the pivot becomes the lowest, and all below it wrap around
+        reached += keys[at] >= pivot
+        least, most = turned if turned < least else least, turned if turned > most else most
+    return reached, int64(uint64(least) - turn), int64(uint64(most) - turn)
 
 
 def rough_threshold(keys: Array, count: Any, k: int, floor: Any, spare: Array) -> Any:
@@ -119,7 +139,8 @@ def sort(keys: Array, tags: Array, count: Any, spare: Array) -> None:
         top -= 2
         start, stop = spans[top], spans[top + 1]
         if stop - start <= RUN:
-            sort_run(keys[start:], tags[start:], stop - start)
+            if stop - start > 1:
+                sort_run(keys[start:], tags[start:], uint64(stop - start))
             continue
         deal(keys[start:], tags[start:], uint64(stop - start), ends, spare)
         begin = 0
@@ -136,9 +157,7 @@ def deal(keys: Array, tags: Array, count: Any, ends: Array, spare: Array) -> Non
     if low == high:
         by, old_by = tags, spare[count:]
         low, high = extent(tags, count)
-    shift = uint64(0)
-    while uint64(high - low) >> shift >= uint64(_BUCKETS):
-        shift += ONE
+    shift = excess_bits(uint64(high) - uint64(low), uint64(8))
     for bucket in range(_BUCKETS):
         ends[bucket] = 0
     for at in range(count):
@@ -163,24 +182,43 @@ def extent(numbers: Array, count: Any) -> tuple[Any, Any]:
 
 
 def sort_run(keys: Array, tags: Array, count: Any) -> None:
-    """Sort up to RUN candidates."""
+    """Sort up to RUN candidates: by position, and then by the leading bits of their keys.
+
+    Each pass sorts 32-bit numbers, whose low bits say where they came from. An insertion sort then
+    settles what the leading bits could not, which is seldom anything.
+    """
     old_keys, old_tags = on_stack(RUN, np.int64), on_stack(RUN, np.int64)
-    ranks, taken, above = on_stack(RUN, np.uint64), on_stack(RUN, np.uint64), on_stack(32, np.float64)
-    for at in range(uint64(count)):
-        old_keys[at], old_tags[at], taken[at] = keys[at], tags[at], 0
-    for start in range(0, count, 32):
-        for lane in range(32):
-            above[lane] = 0
-        for other in range(uint64(count)):
-            tally_below(above, old_keys, start, old_keys[other])
-        for lane in range(32):
-            ranks[uint64(start + lane)] = int64(above[lane])
-    for at in range(uint64(count)):
-        rank, tag = ranks[at], old_tags[at]
-        place = rank + taken[rank]
-        taken[rank] += ONE
-        keys[place] = old_keys[at]
-        while place > rank and tags[place - ONE] < tag:  # equal keys share a rank
-            tags[place] = tags[place - ONE]
-            place -= ONE
-        tags[place] = tag
+    leads, by_position, by_key = on_stack(RUN, np.uint32), on_stack(RUN, np.uint32), on_stack(RUN, np.uint32)
+    low, high = extent(keys, count)
+    shift, index = excess_bits(uint64(high) - uint64(low), uint64(32) - _INDEX_BITS), uint64(RUN - 1)
+    for at in range(RUN):
+        by_position[at] = by_key[at] = 0xFFFFFFFF
+    for at in range(count):
+        old_keys[at], old_tags[at] = keys[at], tags[at]
+        leads[at] = (uint64(high) - uint64(keys[at])) >> shift << _INDEX_BITS
+        by_position[at] = ~uint64(tags[at]) >> uint64(32) << _INDEX_BITS | at
+    sort_numbers(by_position, count)
+    for at in range(count):
+        by_key[at] = leads[by_position[at] & index] | at
+    sort_numbers(by_key, count)
+    for at in range(count):
+        source, to = by_position[by_key[at] & index] & index, at
+        key, tag = old_keys[source], old_tags[source]
+        while to and (keys[to - ONE] < key) | (keys[to - ONE] == key) & (tags[to - ONE] < tag):
+            keys[to], tags[to] = keys[to - ONE], tags[to - ONE]
+            to -= ONE
+        keys[to], tags[to] = key, tag
+
+
+@linked
+def sort_numbers(numbers: Array, count: Any) -> None:
+    """Sort `count` numbers, ascending. The rest of the RUN that there are must be no lower."""
+    if count <= _SHORT_RUN:
+        sort_network(numbers, _SHORT_RUN)
+    else:
+        sort_network(numbers, RUN)
+
+
+def excess_bits(number: Any, bits: Any) -> Any:
+    """How far `number` must be shifted down to fit so many bits."""
+    return highest_bit(number >> bits << ONE | ONE)
