@@ -31,6 +31,12 @@ DRAWS = {
 }
 
 
+def tiered(name, *rest):
+    """A test's parameters, marked slow for all but a few metrics of each kind, since each must be compiled."""
+    is_quick = name in ("cosine", "pearson", "manhattan", "jaccard", "tversky")
+    return pytest.param(name, *rest, marks=() if is_quick else pytest.mark.slow)
+
+
 def metric_of(name):
     found = getattr(nk.metrics, name)
     return found(*PARAMS[name]) if name in PARAMS else found

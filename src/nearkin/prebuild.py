@@ -76,7 +76,7 @@ def main(folder: Path | None = None) -> None:
                 for name in nk.metrics.NAMES:
                     nk.top_matches(ratings.T, 0, metric=name)
         random = np.random.default_rng(0)
-        nk.neighbors(random.standard_normal((1000, 16), np.float32), 10)
+        nk.neighbors(random.standard_normal((3000, 16), np.float32), 10)
         names = ["".join(letters) for letters in random.choice(list("abcdefgh"), (400, 9))]
         nk.neighbors(nk.ngrams(names), None, min_score=0.8)
     if folder is not None:

@@ -26,7 +26,9 @@ def table(kind):
 
 
 @pytest.mark.parametrize("kind", ["all tied", "stars", "signed"])
-@pytest.mark.parametrize("k", [1, 30, 700])
+@pytest.mark.parametrize(
+    "k", [pytest.param(1, marks=pytest.mark.slow), 30, pytest.param(700, marks=pytest.mark.slow)]
+)
 def test_the_best_k_are_those_of_a_full_sort(kind, k):
     matrix, held = table(kind)
     dense, expected = matrix.toarray(), {}

@@ -81,6 +81,7 @@ def test_a_division_by_zero_is_undefined_in_python_too(traversal):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("traversal", TRAVERSALS)
 def test_a_function_of_the_shared_ratings(traversal):
     mine = nk.Metric.from_function(lambda x, y: np.median(x - y))
@@ -109,6 +110,7 @@ UNCOMPILABLE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", UNCOMPILABLE)
 def test_what_cannot_be_compiled_still_works_and_warns_once_on_large_data(form):
     rows = np.random.default_rng(3).integers(1, 50, size=(400, 2))
@@ -160,6 +162,7 @@ with forced("scatter"):
 """
 
 
+@pytest.mark.slow
 def test_an_edit_to_a_helper_in_another_file_reaches_the_next_run(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     for formula, wanted in (("y - x", 3), ("y + x", 5)):

@@ -9,7 +9,7 @@ from scipy import sparse, stats
 import nearkin as nk
 from nearkin.engine.plan import forced
 from tests import reference
-from tests.tables import NAMES, PARAMS, metric_of, table
+from tests.tables import NAMES, PARAMS, metric_of, table, tiered
 
 X, Y = [1, 2, 4, 5, 3], [2, 1, 5, 5, 4]
 DISTANCES = ["euclidean", "squared_euclidean", "manhattan", "chebyshev", "minkowski", "msd"]
@@ -33,7 +33,7 @@ def assert_right(x, y, name, *params):
     assert score(x, y, metric) == pytest.approx(wanted, rel=1e-9, abs=1e-300)
 
 
-@pytest.mark.parametrize("name", [*DISTANCES, "pearson", "spearman", "centered_cosine"])
+@pytest.mark.parametrize("name", [*map(tiered, [*DISTANCES, "pearson", "spearman", "centered_cosine"])])
 def test_a_large_common_offset_and_tiny_differences(name):
     for offset, unit in [(1e9, 1), (1e15, 1), (1, 2**-50), (1e6, 1e-7)]:
         assert_right([offset + unit * x for x in X], [offset + unit * y for y in Y], name)
@@ -47,7 +47,7 @@ def test_an_offset_does_not_move_the_metrics_of_the_whole_table(name):
     np.testing.assert_allclose(moved, usual, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", SCALE_FREE + DISTANCES)
+@pytest.mark.parametrize("name", [*map(tiered, SCALE_FREE + DISTANCES)])
 @pytest.mark.parametrize("unit", [1e-200, 1e200])
 def test_huge_and_tiny_values(name, unit):
     x, y = [x * unit for x in X], [y * unit for y in Y]
@@ -66,6 +66,7 @@ def test_shared_values_far_below_the_rest_of_their_rows(name):
     assert nk.similarity(x, y, name) in (None, pytest.approx(reference.similarity(x, y, name), rel=1e-9))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("p", [50, 400, 5000, 1e9, math.inf])
 def test_minkowski_with_a_high_p(p):
     for unit in (1e-3, 1, 1000):

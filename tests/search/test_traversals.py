@@ -17,11 +17,15 @@ from tests.tables import (
     expected,
     metric_of,
     table,
+    tiered,
 )
 
 # Each kind of value is stored and summed in its own way. A random walk has no negative steps.
 CASES = [
-    (name, kind) for name in NAMES for kind in ("stars", "reals") if (name, kind) != ("rp3beta", "reals")
+    tiered(name, kind)
+    for name in NAMES
+    for kind in ("stars", "reals")
+    if (name, kind) != ("rp3beta", "reals")
 ]
 CASES += [
     (name, kind)
@@ -33,6 +37,14 @@ CASES += [("degree_weighted", "clicks"), ("rp3beta", "clicks")]
 
 def test_the_reference_covers_the_catalogue():
     assert sorted(NAMES) == sorted(nk.metrics.NAMES)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_formula_gives_the_references_matches(name):
+    rows = table("stars", 14)
+    with forced("plain"):
+        graph = nk.neighbors(rows, None, metric_of(name))
+    assert_graphs_agree(graph, reference.neighbors(rows, name, *PARAMS.get(name, ())))
 
 
 @pytest.mark.parametrize(("name", "kind"), CASES)
@@ -48,7 +60,7 @@ def test_every_traversal_gives_the_same_right_matches(name, kind):
             assert dict(graph) == {id: found[:k] for id, found in everything.items()}, (traversal, k)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [tiered(name) for name in NAMES])
 def test_one_row_and_one_pair_agree_with_the_whole_graph(name):
     rows, metric = nk.Ratings(table("stars")), metric_of(name)
     graph, known = nk.neighbors(rows, 6, metric), reference.Table(table("stars"))
@@ -66,7 +78,7 @@ def test_one_row_and_one_pair_agree_with_the_whole_graph(name):
                 assert nk.similarity(rows[id], rows[other], metric) == wanted
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", [tiered(name) for name in NAMES])
 def test_items_are_the_rows_of_the_transpose(name):
     items = nk.Ratings(table("stars")).T
     users = {user: {item: row[user] for item, row in items.items() if user in row} for user in items.item_ids}
@@ -103,7 +115,8 @@ def test_limits_apply_before_the_cut(traversal, name, limits):
 
 
 @pytest.mark.parametrize(
-    "name", ["cosine", "pearson", "manhattan", "jaccard", "tversky", "centered_cosine", "spearman"]
+    "name",
+    [*map(tiered, ["cosine", "pearson", "manhattan", "jaccard", "tversky", "centered_cosine", "spearman"])],
 )
 def test_against_aligns_columns_by_id(name):
     known = table("stars")
@@ -123,7 +136,7 @@ def test_against_aligns_columns_by_id(name):
             assert_agree(nk.top_matches(new, "twin", 5, metric, against=known), wanted["twin"], 5)
 
 
-@pytest.mark.parametrize("name", ["cosine", "euclidean", "pearson"])
+@pytest.mark.parametrize("name", [*map(tiered, ["cosine", "euclidean", "pearson"])])
 def test_float32_vectors(name):
     vectors = np.random.default_rng(4).normal(size=(70, 5)).astype(np.float32)
     wanted = reference.neighbors({id: dict(enumerate(row)) for id, row in enumerate(vectors.tolist())}, name)

@@ -6,7 +6,7 @@ user's `step` is inlined and vectorized just as ours are.
 
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from nearkin.core.compiling.marks import Constant
 from nearkin.metrics.metric import Metric, Pair, Params, State, add_product, keep
 from nearkin.metrics.scores import Rules, rules_of
 
-P = ParamSpec("P")
 R = TypeVar("R")
 
 START: Any = Constant("START")
@@ -52,7 +51,7 @@ class Fold:
 
     metric: Metric
     all_ones: bool = False
-    _bound: dict[Any, Kernel[Any, Any]] = field(default_factory=dict, compare=False)
+    _bound: dict[Any, Kernel[Any]] = field(default_factory=dict, compare=False)
 
     @cached_property
     def rules(self) -> Rules:
@@ -93,7 +92,7 @@ class Fold:
         """The run-time settings for a table of this many columns."""
         return Scoring(self.params, float(n_columns), self.rules)
 
-    def bind(self, kernel: Kernel[P, R], **more: Any) -> Kernel[P, R]:
+    def bind(self, kernel: Kernel[R], **more: Any) -> Kernel[R]:
         """`kernel` with this fold's constants, and `more` of its own."""
         if (key := (kernel, *more.items())) not in self._bound:
             self._bound[key] = kernel.using(self._constants | more, (self._digest, *more.items()))

@@ -12,7 +12,7 @@ from nearkin.core.resources import Resources
 from nearkin.core.threads import thread_count
 from nearkin.data.ratings import Ratings
 from nearkin.data.totals import slabs_of
-from nearkin.engine.kernels.panel import LANES
+from nearkin.engine.kernels.panel_fold import LANES
 from nearkin.scale.runners import Runner
 
 Delivery = Literal["all at once", "in row order", "in any order"]

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib import import_module
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, TypeVar
 
 from nearkin.core.compiling import cache
 from nearkin.core.compiling.cache import ObjectFile
@@ -15,7 +15,6 @@ from nearkin.core.compiling.fingerprint import digest, module_digest
 from nearkin.core.compiling.signatures import Type, type_of
 from nearkin.core.progress import report
 
-P = ParamSpec("P")
 R = TypeVar("R")
 
 _TOOLS = ("calling", "compiler", "linker")  # the modules whose code shapes every object file
@@ -35,16 +34,14 @@ class CannotCompileError(Exception):
     """A user's function cannot run as machine code. The message says why."""
 
 
-class Kernel(Generic[P, R]):
+class Kernel(Generic[R]):
     """A function that is compiled, or loaded from the cache, once for each set of argument types."""
 
-    def __init__(self, function: Callable[P, R], constants: Mapping[str, Any], entries: list[Any]) -> None:
+    def __init__(self, function: Callable[..., R], constants: Mapping[str, Any], entries: list[Any]) -> None:
         self.function, self.constants, self._entries = function, constants, entries
         self._entries_by_key: dict[Hashable, list[Any]] = {}
 
-    def __call__(self, *arguments: P.args, **_: P.kwargs) -> R:
-        if _:
-            raise TypeError("A kernel takes its arguments by position.")
+    def __call__(self, *arguments: Any) -> R:
         result: Any = NotImplemented
         for entry in self._entries:
             if (result := entry(arguments)) is not NotImplemented:
@@ -55,7 +52,7 @@ class Kernel(Generic[P, R]):
             raise CannotCompileError(f"it raised an exception in {self.function.__name__}")
         return result  # type: ignore[no-any-return]
 
-    def using(self, constants: Mapping[str, Any], key: Hashable) -> "Kernel[P, R]":
+    def using(self, constants: Mapping[str, Any], key: Hashable) -> "Kernel[R]":
         """This kernel with values for its `Constant`s. Equal keys promise equal constants."""
         return Kernel(self.function, constants, self._entries_by_key.setdefault(key, []))
 
@@ -93,7 +90,7 @@ class Kernel(Generic[P, R]):
         return entry
 
 
-def kernel(function: Callable[P, R]) -> Kernel[P, R]:
+def kernel(function: Callable[..., R]) -> Kernel[R]:
     """Make `function` run as machine code, without the GIL.
 
     It takes C-contiguous arrays, numbers, `Matrix` and (named) tuples of those, by position. It sees

@@ -107,7 +107,7 @@ def scatter(
     for query in range(uint64(first), uint64(last)):
         count = 0
         if top.indptr[query] < top.indptr[query + ONE]:
-            work, end = 0, 0
+            work, end = int64(0), 0
             if not 0 <= queries.shortlist[query] < queries.n_complete:
                 for entry in range(rows.indptr[query], rows.indptr[query + ONE]):
                     column = uint64(rows.indices[entry])

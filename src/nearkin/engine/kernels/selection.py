@@ -63,7 +63,7 @@ def first_bits(count: Any) -> Any:
 
 
 @linked
-def find_threshold(keys: Array, count: Any, k: int, floor: Any) -> int:
+def find_threshold(keys: Array, count: Any, k: int, floor: int) -> int:
     """A threshold that from k to k + slack of the keys reach, unless ties or the floor prevent it."""
     reached, low, _ = tally(keys, count, floor)
     if reached <= k + slack_for(k):
@@ -87,14 +87,14 @@ def find_threshold(keys: Array, count: Any, k: int, floor: Any) -> int:
     return low
 
 
-def tally(keys: Array, count: Any, pivot: Any) -> tuple[Any, Any, Any]:
+def tally(keys: Array, count: Any, pivot: Any) -> tuple[int, int, int]:
     """How many keys reach `pivot`, the least of those, and the most of the others, where there are any."""
     reached, least, most, turn = 0, TOP, NO_MATCH, uint64(NO_MATCH) - uint64(pivot)
     for at in range(uint64(count)):
         turned = int64(uint64(keys[at]) + turn)  # the pivot becomes the lowest, and all below it wrap around
         reached += keys[at] >= pivot
         least, most = turned if turned < least else least, turned if turned > most else most
-    return reached, int64(uint64(least) - turn), int64(uint64(most) - turn)
+    return reached, int(int64(uint64(least) - turn)), int(int64(uint64(most) - turn))
 
 
 def rough_threshold(keys: Array, count: Any, k: int, floor: Any, spare: Array) -> Any:
@@ -125,7 +125,7 @@ def cut(keys: Array, tags: Array, count: Any, k: int, threshold: Any, spare: Arr
             keys[kept], tags[kept] = keys[at], tags[at]
             kept += ONE
     if int64(kept) <= k + slack_for(k):
-        return int64(kept), threshold
+        return int(int64(kept)), threshold
     sort(keys, tags, int64(kept), spare)
     return k, threshold
 
@@ -191,8 +191,8 @@ def sort_run(keys: Array, tags: Array, count: Any) -> None:
     leads, by_position, by_key = on_stack(RUN, np.uint32), on_stack(RUN, np.uint32), on_stack(RUN, np.uint32)
     low, high = extent(keys, count)
     shift, index = excess_bits(uint64(high) - uint64(low), uint64(32) - _INDEX_BITS), uint64(RUN - 1)
-    for at in range(RUN):
-        by_position[at] = by_key[at] = 0xFFFFFFFF
+    for unused in range(RUN):
+        by_position[unused] = by_key[unused] = 0xFFFFFFFF
     for at in range(count):
         old_keys[at], old_tags[at] = keys[at], tags[at]
         leads[at] = (uint64(high) - uint64(keys[at])) >> shift << _INDEX_BITS
@@ -202,7 +202,7 @@ def sort_run(keys: Array, tags: Array, count: Any) -> None:
         by_key[at] = leads[by_position[at] & index] | at
     sort_numbers(by_key, count)
     for at in range(count):
-        source, to = by_position[by_key[at] & index] & index, at
+        source, to = by_position[by_key[at] & index] & index, uint64(at)
         key, tag = old_keys[source], old_tags[source]
         while to and (keys[to - ONE] < key) | (keys[to - ONE] == key) & (tags[to - ONE] < tag):
             keys[to], tags[to] = keys[to - ONE], tags[to - ONE]
