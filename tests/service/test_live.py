@@ -107,7 +107,7 @@ def test_an_event_counts_once_whichever_exports_hold_it(started, columns, is_dat
         }
         row |= {"quantity": draw.choice([1, 1, 2, -1]), "time": now - (60 - step) * 9000 * is_dated}
         rows.append(row | {"event": draw.choice(["view", "buy"]) if row["quantity"] > 0 else "return"})
-        sent = kept - {"time"} | ({"time"} if is_dated else set())
+        sent = kept - {"time"} | ({"time", "basket"} if is_dated else set())
         assert post(live, **{name: rows[-1][name] for name in sent}) == 1
         if step % 5 == 0:
             n_exported = draw.randint(max(1, step - 12), step + 1)

@@ -61,7 +61,7 @@ def test_search_compare_and_rate_by_keyboard(shared, page):
     for key in ["ArrowDown", *["ArrowRight"] * 5, "Enter"]:
         page.keyboard.press(key)
     shows(page, "picks", shared.sent("/recommend", {"history": {"NA": 5}}))
-    expect(page.locator("#picks li").first).to_contain_text(f"Because you rated {TITLES['NA']}")
+    expect(page.locator("#picks li").first).to_contain_text(f"Because you rated “{TITLES['NA']}”")
     asked = page.evaluate("performance.getEntriesByType('resource').map((entry) => entry.name)")
     assert all(url.startswith(str(shared.base_url)) for url in asked)
 
@@ -135,7 +135,7 @@ def test_a_shop_has_its_own_words_and_bought_together_and_next(tills, shared, pa
     page.click("#view-next")
     shows(page, "alike", tills.read("/next", item="cup"))
     page.locator("#found").get_by_label("Buy Rake").click()
-    expect(page.locator("#picks li").first).to_contain_text("Because you bought Rake")
+    expect(page.locator("#picks li").first).to_contain_text("Because you bought “Rake”")
     page.goto(str(shared.base_url))
     expect(page.locator("#alike li").first).to_be_visible()
     expect(page.locator("#views")).to_be_hidden()
@@ -167,7 +167,7 @@ def test_a_token_is_asked_for_and_large_ids_stay_whole(locked, page):
     expect(page.locator("#problem")).to_have_text("That is not the token.")
     sign_in(page, locked.token)
     page.locator("#found").get_by_label("Pick 9007199254740993").click()
-    expect(page.locator("#picks li").first).to_contain_text("Because you picked 9007199254740993")
+    expect(page.locator("#picks li").first).to_contain_text("Because you picked “9007199254740993”")
 
 
 @pytest.mark.parametrize("is_proxied", [False, True])

@@ -49,8 +49,9 @@ def about(view: View) -> dict[str, Any]:
 
 
 def _meaning(make_metric: Any) -> str:
+    """A metric's formula and what it suits, without the advice that may follow a semicolon."""
     formula, suits = (inspect.getdoc(make_metric) or "").split("\n\n")
-    return " ".join(f"{formula} Suits: {suits}".split())
+    return " ".join(f"{formula} Suits: {suits.partition(';')[0].rstrip('.')}.".split())
 
 
 def _plain(setting: Any) -> Any:

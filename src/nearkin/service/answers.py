@@ -30,8 +30,8 @@ def person(view: View, user: str | None, given: Options, unknown: str = "error")
     if user is None or "history" in given:
         return {"user": user, **given}
     if user not in view.pending:
-        if user in model.ratings or "profile" in given:
-            return {"user": user, **given}
+        if (id := typed(user)) in model.ratings.user_ids or "profile" in given:
+            return {"user": id, **given}
     elif (recent := view.recent_of(user)) is not None:
         later = given.get("recent", ())
         recent += later.items() if isinstance(later, dict) else ((item, None) for item in later)

@@ -37,9 +37,11 @@ def opened(loader: Loader, folder: Path | None, tidy_every: int, rebase: bool) -
     if not loader.path.exists():
         raise InputError(f"Cannot serve {str(loader.path)!r}: it is not a file.")
     store = Store(folder or folder_for(loader.path), tidy_every)
+    handler = _on_hangup(signal.SIG_IGN)  # a reload that comes too early must not end the server
     try:
         live = Live(loader, store, rebase)
     except BaseException:
+        _on_hangup(handler)
         store.close()
         raise
     if folder is None:
@@ -51,10 +53,7 @@ def serve(live: Live, host: str, port: int, token: str | None) -> None:
     """Answer requests until Ctrl-C or SIGTERM. SIGHUP reloads."""
     warnings.simplefilter("ignore", NearkinWarning)  # they quote requests, and Python remembers each one
     service = Service(live)
-    if hasattr(signal, "SIGHUP"):
-        signal.signal(
-            signal.SIGHUP, lambda *_: threading.Thread(target=_reload, args=[service], daemon=True).start()
-        )
+    _on_hangup(lambda *_: threading.Thread(target=_reload, args=[service], daemon=True).start())
     live.start()
     try:
         run(App([*ROUTES, *file_routes(ROUTES)], service, token, service.monitor.observe), host, port)
@@ -91,6 +90,11 @@ def run(app: Any, host: str, port: int) -> None:
     report(f"Serving on http://{shown}:{listener.getsockname()[1]}")
     with listener:
         server.run([listener])
+
+
+def _on_hangup(handler: Any) -> Any:
+    """Set the handler of SIGHUP, which Windows lacks, and give the old one."""
+    return signal.signal(signal.SIGHUP, handler) if hasattr(signal, "SIGHUP") else None
 
 
 def _reload(service: Service) -> None:

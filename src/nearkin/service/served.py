@@ -11,6 +11,7 @@ from nearkin.features.table import Features
 from nearkin.features.titles import TitleIndex
 from nearkin.ranking.item_columns import ItemColumns
 from nearkin.recommenders import NextItem, Popular, RatingKNN, RatingPredictor, Recommender
+from nearkin.service.log.edits import typed
 
 Titles = dict[str, str | None]
 
@@ -28,6 +29,8 @@ class Served:
         model, ratings = self.model, self.model.ratings
         if earlier is not None and earlier.item_table is self.item_table:
             vars(self)["item_titles"] = earlier.item_titles
+            if earlier.model.ratings.item_ids is ratings.item_ids and "item_index" in vars(earlier):
+                vars(self)["item_index"] = earlier.item_index
         if ratings.n_ratings:
             user = ratings.user_ids[ratings.matrix.sizes.argmax()]
             item = ratings.item_ids[ratings.matrix.column_sizes.argmax()]
@@ -44,13 +47,13 @@ class Served:
         model, ratings = self.model, self.model.ratings
         if model.name not in _PREDICTABLE:
             return False
-        at = -1 if user is None else ratings.user_ids.find(user)
+        at = -1 if user is None else ratings.user_ids.find(typed(user))
         size = n_given + model.cells_per_user(0) + (ratings.matrix.sizes.item(at) if at >= 0 else 0)
         return bool(size * (getattr(model, "k", 1) or ratings.n_items) <= _QUICK_STEPS)
 
     def is_quick_match(self, item: str) -> bool:
         """The same for the model's own similar items."""
-        steps, at = self._steps_to_compare, self.model.ratings.item_ids.find(item)
+        steps, at = self._steps_to_compare, self.model.ratings.item_ids.find(typed(item))
         return steps is not None and at >= 0 and bool(steps.item(at) <= _QUICK_STEPS)
 
     @property

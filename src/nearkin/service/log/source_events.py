@@ -36,7 +36,7 @@ class SourceEvents:
         """The mark of a new event.
 
         `earlier` are the logged events that this source lacks, newest first, which share the new one's
-        user, item, basket and kind.
+        user, item and kind, and its basket if it `goes_by_basket`.
         """
         last = next((mark for other, mark in earlier if self._count_together(event, other, mark)), None)
         if last is None:
@@ -45,9 +45,13 @@ class SourceEvents:
             last = Mark(since, self._amount(event, since))
         return Mark(last.since, last.amount + self._size(event))
 
+    def goes_by_basket(self, event: Event) -> bool:
+        """Whether an event is told from others by its basket, and not by its time."""
+        return event.basket is not None and self._ratings.has_baskets
+
     def _count_together(self, event: Event, other: Event, mark: Mark) -> bool:
         """Whether `_amount` would count an earlier event with this one."""
-        is_timeless = self._log.times is None or event.basket is not None or not event.is_dated
+        is_timeless = self._log.times is None or self.goes_by_basket(event) or not event.is_dated
         if not is_timeless and not (mark.since <= event.time and abs(event.time - other.time) <= SLACK):
             return False
         if not self._adds_up:

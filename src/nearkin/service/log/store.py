@@ -19,7 +19,7 @@ KEPT_SECONDS = 7 * 86_400
 """How long a key is known, and how long an event stays after a source was found to hold it."""
 
 _LAST_LIKE = """SELECT value, time, since, amount FROM events
-WHERE user IS ? AND item = ? AND basket IS ? AND kind IS ? AND held IS NULL AND amount IS NOT NULL
+WHERE user IS :user AND item = :item {} AND kind IS :kind AND held IS NULL AND amount IS NOT NULL
 ORDER BY number DESC LIMIT 100"""
 _INSERT = "INSERT INTO events (user, item, value, time, basket, kind, since, amount) VALUES (?,?,?,?,?,?,?,?)"
 
@@ -150,7 +150,8 @@ class Store:
             tables.remove(self._log, change.user, change.item)
             self._log.execute(_INSERT, [*change[:6], None, None])
         else:
-            rows = self._log.execute(_LAST_LIKE, [change.user, change.item, change.basket, change.kind])
+            query = _LAST_LIKE.format("AND basket = :basket" * source.goes_by_basket(change))
+            rows = self._log.execute(query, change._asdict())
             earlier = ((change._replace(value=row[0], time=row[1]), Mark(*row[2:])) for row in rows)
             mark = source.mark_for(change, earlier)
             rows.close()

@@ -31,7 +31,8 @@ CREATE TABLE events (
     number INTEGER PRIMARY KEY AUTOINCREMENT, user TEXT, item TEXT NOT NULL, value REAL, time REAL NOT NULL,
     basket TEXT, kind TEXT, since REAL, amount REAL, held REAL
 );
-CREATE INDEX like_events ON events (user, item, basket, kind);
+CREATE INDEX by_pair ON events (user, item);
+CREATE INDEX by_basket ON events (user, item, basket) WHERE basket IS NOT NULL;
 CREATE TABLE removed (user TEXT, item TEXT, PRIMARY KEY (user, item)) WITHOUT ROWID;
 CREATE TABLE forgotten (digest TEXT PRIMARY KEY) WITHOUT ROWID;
 CREATE TABLE items (item TEXT PRIMARY KEY, cells TEXT NOT NULL) WITHOUT ROWID;

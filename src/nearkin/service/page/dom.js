@@ -8,8 +8,19 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
-/** A handler that ignores the second click of a double click, which may land on a row that has moved up. */
-export const once = (act) => (event) => event.detail < 2 && act();
+const DOUBLE_CLICK_MS = 500;
+let lastClick;
+
+/**
+ * A handler that ignores the second click of a double click, which may land on a row that has moved up.
+ * Firefox does not count that one as a second, so its place and time tell.
+ */
+export const once = (act) => ({ detail, pageX: x, pageY: y, timeStamp }) => {
+  const isNear = lastClick && Math.hypot(x - lastClick.x, y - lastClick.y) < 5;
+  const isSecond = detail > 1 || (detail === 1 && isNear && timeStamp - lastClick.timeStamp < DOUBLE_CLICK_MS);
+  lastClick = { x, y, timeStamp };
+  if (!isSecond) act();
+};
 
 /** Replace a list's rows. If one had the focus, the like control of the row now in its place gets it. */
 export function replaceRows(list, rows) {

@@ -32,6 +32,12 @@ export function showItem({ item, view, metric }, page) {
   fill("alike", request, (one) => itemRow(one, detail(one), page), noteOn);
 }
 
+/** A metric speaks of rows and columns, which here are items and people. */
+function inPlainWords(meaning, { noun, person }) {
+  const legend = /Σ|\|d\|/.test(meaning) ? ` Here x and y are the two items' ${noun}s, d is x − y, and n counts shared ${person}s.` : "";
+  return meaning.replace(/\bcolumn/g, person).replace(/\brow/g, "item") + legend;
+}
+
 function noteOn(found) {
   const least = Number(found.headers.get("nearkin-min-overlap"));
   const among = least > 1 ? ` with at least ${least} in common` : "";
@@ -45,7 +51,7 @@ const VIEWS = {
     const shared = metric === "model" && about.model === "content-knn" ? "features in common" : `${did} both`;
     return {
       request: get("similar", { item, metric }),
-      meaning: about.meanings[metric] ?? "",
+      meaning: inPlainWords(about.meanings[metric] ?? "", words),
       detail: (match) => `${rounded(match.score)} · ${match.overlap.toLocaleString("en")} ${shared}`,
     };
   },

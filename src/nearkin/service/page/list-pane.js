@@ -46,7 +46,7 @@ function showYours(page) {
   replaceRows($("rated"), [...ratings.all].toReversed().map(([id, { name }]) => ratedRow(id, name, page)));
   $("undo-line").hidden = !ratings.done;
   $("done").textContent = ratings.done;
-  const note = size ? `From your ${counted(size, words.noun)}, which the server does not keep` : "Mark a few items and watch this list change.";
+  const note = size ? `From ${counted(size, words.noun)}, kept in this browser` : "Mark a few items and watch this list change.";
   showPicks(post("recommend", { history, explain: true }), "you", note, page);
 }
 

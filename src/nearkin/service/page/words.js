@@ -22,7 +22,7 @@ export function because(item, who, words) {
   if (!reasons.length || ["popular", "trending"].includes(item.source)) return "Because it is popular";
   if (items.length) {
     const name = nameOf(items[0]).replace(/(?<=\S) \(.*/, "");
-    return `Because ${who} ${words.did} ${name}${items.length > 1 ? ` and ${items.length - 1} more` : ""}`;
+    return `Because ${who} ${words.did} “${name}”${items.length > 1 ? ` and ${items.length - 1} more` : ""}`;
   }
   return users.length ? `Because of ${counted(users.length, `similar ${words.person}`)}` : `Because of its ${reasons[0].kind}`;
 }
