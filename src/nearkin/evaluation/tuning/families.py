@@ -179,9 +179,9 @@ def _least_squares(draw: "Draw", truth: Truth) -> Settings:
 def _graph_shape(draw: "Draw", truth: Truth) -> Settings:
     return {
         "hops": draw.suggest_int("hops", 4, 10),
-        "damping": draw.suggest_float("damping", 1.0, 50.0, log=True),
-        "item_power": draw.suggest_float("item_power", 0.6, 1.1),
-        "user_power": draw.suggest_float("user_power", 0.7, 1.3),
+        "damping": draw.suggest_float("damping", 1.0, 200.0, log=True),
+        "item_power": draw.suggest_float("item_power", 0.4, 1.1),
+        "user_power": draw.suggest_float("user_power", 0.4, 1.3),
     }
 
 

@@ -32,9 +32,14 @@ def text_of(model: Recommender) -> str:
         return _spec(model.name, changed_settings(model))
     if model.mode == "chain":
         return "/".join(map(text_of, model.models))
-    weights = [model.weights] * len(model.models) if isinstance(model.weights, str) else model.weights or ()
-    parts = zip(model.models, weights, strict=True)
-    return "+".join(_spec(part.name, changed_settings(part) | {"weight": weight}) for part, weight in parts)
+    settings = [changed_settings(part) for part in model.models]
+    if isinstance(model.weights, str):  # "learned" is said once, for all the parts
+        settings[-1]["weight"] = model.weights
+    else:
+        settings = [
+            {**own, "weight": weight} for own, weight in zip(settings, model.weights or (), strict=True)
+        ]
+    return "+".join(_spec(part.name, own) for part, own in zip(model.models, settings, strict=True))
 
 
 def _spec(name: str, settings: dict[str, Any]) -> str:
