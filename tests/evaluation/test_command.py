@@ -136,6 +136,7 @@ def test_only_predictions(capsys):
         ("--model itme-knn", "item-knn"),
         ("--like 6", "high enough"),
         ("--split random --at 2020-09-22", "--at is the moment of a cut in time"),
+        ("--lists-file test.csv", "needs the split"),
         ("--split last --folds 2", "cannot make --folds"),
         ("--no-lists --seen allow", "--seen applies to lists"),
     ],

@@ -1,7 +1,8 @@
 """`nearkin evaluate`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -62,13 +63,14 @@ class Holdout:
         if self.split == "last" and self.folds:
             raise InputError("A user has only one last event, so --split last cannot make --folds.")
 
-    def halves(self, source: Source, ratings: "Ratings") -> "Iterator[tuple[Ratings, Ratings]]":
-        """The (train, test) of each fold."""
+    def halves(self, read: "Callable[..., Ratings]") -> "Iterator[tuple[Ratings, Ratings]]":
+        """The (train, test) of each fold. `read` reads SOURCE, or the file that it is given."""
         from nearkin.evaluation.defaults import usual_split
         from nearkin.evaluation.splits import DEFAULT_SHARE, k_fold, split
 
+        ratings = read()
         if self.test is not None:
-            return iter([(ratings, source.read(self.test))])
+            return iter([(ratings, read(self.test))])
         size, method = _whole_or_share(self.test_size), self.split or ("time" if self.at else None)
         if method is None:
             *usual, method = usual_split(ratings, DEFAULT_SHARE if size is None else size, self.seed)
@@ -116,7 +118,6 @@ def evaluate(
 ) -> None:
     """Compare recommenders on held-out data, and name the winner."""
     from nearkin.core.resources import Resources
-    from nearkin.data.ratings import Ratings
     from nearkin.evaluation import Truth, defaults, pool
     from nearkin.evaluation.asking import Fitter
     from nearkin.evaluation.running import compared
@@ -124,8 +125,10 @@ def evaluate(
 
     if report is not None:
         _check_report(report, output)
-    if lists_file and (holdout.folds or len(holdout.at or ()) > 1):
-        raise InputError("--lists-file holds the lists of one split, so it cannot go with several.")
+    if lists_file and holdout.test is None and len(holdout.at or ()) != 1:
+        raise InputError(
+            "--lists-file needs the split that its lists were made for: give --test, or one --at."
+        )
     models: dict[str, Entrant] = {
         name: by_name(name) for name in model or (() if lists else defaults.PREDICTORS)
     }
@@ -133,7 +136,7 @@ def evaluate(
     fitter = Fitter.of(tables.items, tables.users, Resources.of(threads, memory))
 
     folds = []
-    for train, test in holdout.halves(source, Ratings(source.read(), feedback=feedback)):
+    for train, test in holdout.halves(partial(source.read, feedback=feedback)):
         goal = goal or (defaults.usual_goal(train, test) if lists and not theirs and not given else "all")
         shown = defaults.usual_given(holdout.split, goal, tables.users) if given is None and lists else given
         truth = Truth(
@@ -150,7 +153,8 @@ def evaluate(
         folds.append(compared(models | theirs, truth, n, fill, lists, fitter))
     comparison = pool(folds)
 
-    name = None if str(source.path) == "-" else source.path.name
+    others = len(source.paths) - 1
+    name = None if str(source.path) == "-" else source.path.name + f" and {others:,} more" * (others > 0)
     if report is not None:  # first, since a reader of the output may leave early
         comparison.save_report(report, tables.items, data_name=name)
     _show(comparison, name, output)

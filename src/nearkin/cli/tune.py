@@ -57,7 +57,9 @@ def tune(
     from nearkin.recommenders.model import Data
 
     import_extra("optuna", "tune")
-    ratings, items, users = Ratings(source.read(), feedback=feedback), tables.items, tables.users
+    # A saved model's ratings are not read afresh, so the kind of feedback is named again.
+    ratings = Ratings(source.read(feedback=feedback), feedback=feedback)
+    items, users = tables.items, tables.users
     with client_of(scheduler) as client:
         found = evaluation.tune(
             ratings,

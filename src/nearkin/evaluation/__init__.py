@@ -1,9 +1,10 @@
 """Splits, measures, comparisons of recommenders, tuning, and the report."""
 
-from nearkin.evaluation.comparison import Comparison, pool
+from nearkin.evaluation.comparison import Comparison
 from nearkin.evaluation.intervals import Difference
 from nearkin.evaluation.lists import Lists
 from nearkin.evaluation.measures import Scores, score_lists
+from nearkin.evaluation.pooling import pool
 from nearkin.evaluation.results import Evaluation
 from nearkin.evaluation.running import compare, evaluate
 from nearkin.evaluation.splits import k_fold, split

@@ -1,19 +1,16 @@
 """`Comparison`: several models on the same split, with the winner and how clearly it wins."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from nearkin.core.display import html_table
-from nearkin.core.errors import InputError
 from nearkin.core.terminal_text import printable
 from nearkin.data.results import Tabular
 from nearkin.evaluation import describing
-from nearkin.evaluation.intervals import Difference, summed
-from nearkin.evaluation.measures import Measure, Scores, label_of
+from nearkin.evaluation.intervals import Difference
+from nearkin.evaluation.measures import Measure, label_of
 from nearkin.evaluation.report.page import page
 from nearkin.evaluation.results import Evaluation, spelled
 from nearkin.features.table import FeaturesLike
@@ -100,7 +97,18 @@ class Comparison(Mapping[str, Evaluation], Tabular):
         return self.baseline_rows.get(self[self.winner].baseline or "")
 
     def verdict(self, name: str) -> str:
-        """Return the verdict on the model `name` against the better baseline, or "baseline"."""
+        """Say how a model does against the better baseline.
+
+        Parameters
+        ----------
+        name : str
+            The model's name in this comparison.
+
+        Returns
+        -------
+        str
+            "better", "worse", "too close to call", or "baseline" for the baseline itself.
+        """
         return "baseline" if name == self.baseline else self[name].verdict
 
     def summary(self, data_name: str | None = None) -> list[str]:
@@ -118,7 +126,10 @@ class Comparison(Mapping[str, Evaluation], Tabular):
             lines.append(f"Against the {role}, {self.runner_up}: {spelled(self.lead)}.")
         if self.baseline not in (None, self.winner, self.runner_up):
             lines.append(f"Against the baseline, {self.baseline}: {spelled(best.versus_baseline)}.")
-        lines += [describing.split_sentence(best.truths), describing.data_sentence(best.truths, data_name)]
+        lines += [
+            describing.split_sentence(best.truths, self.baseline is not None),
+            describing.data_sentence(best.truths, data_name),
+        ]
         if self.baseline is not None:
             lines.append(describing.hits_sentence(best.truths, best.n, len(best.totals["ndcg"].user_ids)))
         return [*lines, describing.cold_sentence(best.truth, best["cold_users"])]
@@ -147,7 +158,13 @@ class Comparison(Mapping[str, Evaluation], Tabular):
         ]
 
     def to_text(self, data_name: str | None = None) -> str:
-        """Return the `summary`, which calls the data `data_name`, and the `tables`, as plain text."""
+        """Return the summary and the tables as plain text.
+
+        Parameters
+        ----------
+        data_name : str, optional
+            As in `summary`.
+        """
         tables = ["\n".join(_aligned(rows)) for rows in self.tables()]
         return "\n\n".join(["\n".join(map(printable, self.summary(data_name))), *tables])
 
@@ -215,59 +232,6 @@ class Comparison(Mapping[str, Evaluation], Tabular):
             ]
         }
         return verdicts if self.baseline is None else verdicts | {"baseline": list(map(self.verdict, self))}
-
-
-def pool(comparisons: Iterable[Comparison]) -> Comparison:
-    """Join comparisons of the same models on several splits, such as those of `k_fold`, into one.
-
-    Every case counts once, and a user who is in several splits is resampled as one user.
-
-    Parameters
-    ----------
-    comparisons : iterable of Comparison
-        What `compare` gave on each split, with the same models and options.
-
-    Returns
-    -------
-    Comparison
-        Its `folds` are the comparisons given.
-
-    Examples
-    --------
-    >>> from nearkin.evaluation import pool
-    >>> folds = nk.k_fold({user: range(user % 2, 20, 2) for user in range(30)}, k=2)
-    >>> pool(nk.compare({"knn": nk.ItemKNN()}, train, test, n=5) for train, test in folds).winner
-    'knn'
-    """
-    folds = () if isinstance(comparisons, Mapping) else tuple(comparisons)
-    if not folds or not all(isinstance(fold, Comparison) for fold in folds):
-        raise InputError("pool takes a list of what compare gave on each split.")
-    first = folds[0]
-    if any(_terms(fold) != _terms(first) for fold in folds):
-        raise InputError("Only comparisons of the same models, with the same options, can be pooled.")
-    scores = {name: _pooled([fold[name] for fold in folds]) for name in first}
-    baselines = {name: scores[row] for name, row in first.baseline_rows.items()}
-    truths = tuple(truth for fold in folds for truth in fold[fold.winner].truths)
-    evaluations = {
-        name: replace(
-            folds[-1][name], figures=one.figures, totals=one.totals, truths=truths, baselines=baselines
-        )
-        for name, one in scores.items()
-    }
-    return first if len(folds) == 1 else Comparison(evaluations, first.baseline_rows, folds)
-
-
-def _terms(comparison: Comparison) -> tuple[object, ...]:
-    best = comparison[comparison.winner]
-    measures = {name: set(one) for name, one in comparison.items()}
-    return measures, comparison.baseline_rows, best.n, best.truth.goal, best.truth.seen, best.truth.given
-
-
-def _pooled(folds: Sequence[Evaluation]) -> Scores:
-    """Measures that are no mean over users, such as coverage, are averaged over the folds."""
-    totals = {name: summed([fold.totals[name] for fold in folds]) for name in folds[0].totals}
-    means = {name: float(np.mean([fold[name] for fold in folds])) for name in folds[0]}
-    return Scores(means | {name: each.value for name, each in totals.items()}, totals)
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:

@@ -14,7 +14,7 @@ _FEW_USERS = 20
 _REPEATS = {"exclude": "are no hits", "allow": "count as hits too", "only": "are the only hits"}
 
 
-def split_sentence(truths: Sequence[Truth]) -> str:
+def split_sentence(truths: Sequence[Truth], for_lists: bool) -> str:
     """How the halves were cut. It is read off the halves, which may have been made anywhere."""
     cuts = [_cut_in_time(truth) for truth in truths]
     if all(cuts):
@@ -22,7 +22,7 @@ def split_sentence(truths: Sequence[Truth]) -> str:
         return f"Split: {how} from {', '.join(cuts)}."
     folds = f", in {len(truths)} folds" if len(truths) > 1 else ""
     off = " and ".join(truths[-1].unsuited_settings)
-    caveat = f" That is no forecast, so automatic weighting by {off} is off." if off else ""
+    caveat = f" That is no forecast, so automatic weighting by {off} is off." if off and for_lists else ""
     return f"Split: {_what_is_held_out(truths[-1])} are held out{folds}.{caveat}"
 
 

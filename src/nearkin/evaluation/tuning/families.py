@@ -163,7 +163,7 @@ def _buy_again(draw: "Draw", truth: Truth) -> Settings:
         "k": draw.suggest_int("k", 30, 300, log=True),
         "similar": draw.suggest_float("similar", 0.05, 2.0, log=True),
         **({"recency": draw.suggest_float("recency", 0.0, 1.2)} if _can_tell_recency(truth) else {}),
-        **_trend(draw, truth, 1.0),
+        **_trend(draw, truth, 1.6),
     }
 
 

@@ -163,7 +163,7 @@ def _summary(search: Search) -> tuple[str, ...]:
     return (
         f"Winner: {text_of(winner.model)}, with {label} {winner.score:.4f} on the validation data.",
         *(f"Best without tuning: {text_of(one.model)}, with {one.score:.4f}." for one in untuned),
-        describing.split_sentence([truth]),
+        describing.split_sentence([truth], validation.for_lists),
         *hits,
         f"Search: ended after {search.started} trial{'s' * (search.started > 1)}, when {ending}.",
     )
