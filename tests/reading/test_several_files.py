@@ -87,6 +87,11 @@ def test_a_backslash_may_escape_a_quote_in_any_row(saved):
     assert nk.read(saved('user,item\na,"C:\\"\n')) == {"a": {"C:\\": 1}}
 
 
+def test_a_line_may_be_longer_than_a_block(saved):
+    rows = "".join(f"{at},x,fine\n" for at in range(200))
+    assert nk.read(saved(f"user,item,review\n{rows}a,b,{'word ' * 500_000}\nc,d,ok\n")).n_ratings == 202
+
+
 @pytest.mark.parametrize("odd_row", ["", "\n", "  \n", "c,d\n"])
 def test_text_has_offsets_that_reach_past_2_gb(saved, odd_row):
     table = open_table(saved(f"user,item,review\na,b,fine\n{odd_row}a,c,good\n"), Dialect())

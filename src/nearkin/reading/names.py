@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from nearkin.core.errors import InputError, did_you_mean
@@ -97,6 +98,7 @@ def words_of(name: str) -> list[str]:
     return words
 
 
+@lru_cache(2**15)  # a wide sheet has thousands of names, and each is asked about several times
 def role_of(name: str) -> Role:
     """The role that a column's name suggests."""
     words = words_of(name)

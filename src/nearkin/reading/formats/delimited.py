@@ -32,6 +32,7 @@ _TEXT = pa.large_string()  # plain strings end at 2 GB
 _CODED = pa.dictionary(pa.int32(), _TEXT)
 _CODED_ROLES = ("user", "item", "rating", "basket", "event")
 _MOST_CODED_COLUMNS = 30
+_BLOCKS, _SMALLEST_BLOCK = 6, 2**19
 
 Parse = Callable[[dict[str, pa.DataType], Callable[[Any], str] | None], pa.Table]
 """Parses the rows into columns of the given types, and hands each uneven row to a function."""
@@ -55,9 +56,11 @@ def delimited_table(file: File, dialect: Dialect) -> SourceTable:
     punctuation = punctuation._replace(is_quoted=punctuation.is_quoted and file.data.rfind(b'"') >= offset)
     is_guarded = may_be_guarded(file.data)
     types = [_TEXT] * width if is_guarded else _column_types(rows[first:], header, width)
+    # Several blocks keep all cores busy. Each has dictionaries of its own, so there should not be many.
+    block_size = min(max(len(file.data) // _BLOCKS, _SMALLEST_BLOCK), LONGEST_LINE)
     if file.path is not None and isinstance(file.data, mmap):
         file.data.close()  # the parser streams from disk, so a large file's bytes need not stay in memory
-    table, overlong = _parsed(partial(_read, file, offset, punctuation), types, punctuation, file)
+    table, overlong = _parsed(partial(_read, file, offset, punctuation, block_size), types, punctuation, file)
     if is_guarded:
         table = pa.Table.from_arrays(list(map(unguarded, table.columns)), table.column_names)
         header = header and unguarded(arrow_texts(header)).to_pylist()
@@ -144,16 +147,19 @@ def _read(
     file: File,
     offset: int,
     punctuation: Punctuation,
+    block_size: int,
     types: dict[str, pa.DataType],
     on_uneven: Callable[[Any], str] | None,
 ) -> pa.Table:
+    if on_uneven or len(types) > _MOST_CODED_COLUMNS:  # a line may be longer than a small block
+        block_size = LONGEST_LINE
     with pa.BufferReader(file.data) if file.path is None else pa.OSFile(os.fsencode(file.path)) as stream:
         stream.seek(offset)
         return pyarrow.csv.read_csv(
             stream,
             # Only one thread knows the number of an uneven row.
             pyarrow.csv.ReadOptions(
-                column_names=list(types), block_size=LONGEST_LINE, use_threads=not on_uneven
+                column_names=list(types), block_size=block_size, use_threads=not on_uneven
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=punctuation.delimiter,

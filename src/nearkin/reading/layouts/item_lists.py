@@ -66,12 +66,12 @@ def refuse_item_lists(table: SourceTable) -> None:
     names, roles = table.names, {role_of(name).name for name in table.names}
     if table.has_header and "item" in roles and roles & {"user", "basket"}:
         return
+    if table.has_header and is_numeric(table, len(names) - 1):  # a wide sheet with gaps at the end
+        return
     filled = np.array([~is_empty(table.sample(at)) for at in range(len(names))]).T
     lengths = (filled * np.arange(1, len(names) + 1)).max(axis=1, initial=0)
     lengths[[row for row in table.overlong if row < len(lengths)]] += 1
     counts = np.bincount(lengths)[1:]
-    if table.has_header and is_numeric(table, len(names) - 1):  # a wide sheet with gaps at the end
-        return
     is_uneven = np.count_nonzero(counts) > 1 and counts.max() <= 0.9 * counts.sum()
     is_varied = is_uneven and (np.count_nonzero(counts) > 2 or lengths.max() > _WIDEST_LONG_TABLE)
     has_only_words = len(names) > 2 and not any(is_numeric(table, at) for at in range(3))
