@@ -60,6 +60,8 @@ def spelling(value: object) -> str:
 
 def plain_column(column: ArrowColumn) -> ArrowColumn:
     """Give a column a type that all of Arrow's functions take: no categories, views or extensions."""
+    if is_text(column) or is_number(column):
+        return column
     if isinstance(column.type, pa.UuidType):
         return arrow_texts(spelling(cell and uuid.UUID(str(cell))) for cell in column.to_pylist())
     for keeps_codes in (True, False):  # Arrow cannot decode categories that are views in one step

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from nearkin.core.arrays import Array
 from nearkin.core.errors import InputError, Option, warn
-from nearkin.reading.arrow import ArrowColumn, dictionary_of, per_cell, plain_column, rows_where
+from nearkin.reading.arrow import ArrowColumn, dictionary_of, per_cell, plain_column, rows_where, spelling
 from nearkin.reading.cells import is_empty, numbers_in
 from nearkin.reading.columns import Cells, Coded, Message
 from nearkin.reading.id_columns import encode_column, why_no_id
@@ -107,7 +107,9 @@ class SourceTable:
 
     def is_empty_column(self, at: int) -> bool:
         """Whether there are rows, and none has a value in a column."""
-        return self.n_rows > 0 and bool(is_empty(self.sample(at)).all() and self.empty_cells(at).all())
+        if not self.n_rows or self._starts_filled(at):
+            return False
+        return bool(is_empty(self.sample(at)).all() and self.empty_cells(at).all())
 
     def cell(self, row: int, at: int) -> str:
         """Quote a cell for a message."""
@@ -167,6 +169,11 @@ class SourceTable:
                 raise InputError(f"{self.source}, ", *first, *(remedy if helps else ()))
             warn(f"{self.source}: skipped {rows}, the first at ", *first)
         return good
+
+    def _starts_filled(self, at: int) -> bool:
+        """A quick look at the first cell. Converting a time would import pandas."""
+        first = self.arrow.column(at)[0]
+        return bool(first.is_valid and (pa.types.is_temporal(first.type) or spelling(first.as_py()).strip()))
 
     def _cells(self, at: int, read: Callable[[ArrowColumn], Cells]) -> Cells:
         """Read each distinct value of a coded column once."""
