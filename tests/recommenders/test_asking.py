@@ -87,6 +87,8 @@ def test_a_value_that_no_item_has_is_named(model):
         {"history": nk.Ratings(BOUGHT)},
         {"profile": {"age": 31}},
         {"seen": "include"},
+        {"only": np.ones(5, bool)},
+        {"exclude": [3, [4]]},
     ],
 )
 def test_what_cannot_be_applied_is_refused(model, options):

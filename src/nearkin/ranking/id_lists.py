@@ -12,7 +12,9 @@ from nearkin.core.ids import Ids
 
 def listed(ids: Any, name: str) -> Any:
     """Turn any collection of ids into a list, an array or `Ids`. A lone id counts as a list of one."""
-    if (type(ids) is list and ids and type(ids[0]) in (int, str)) or isinstance(ids, Ids | np.ndarray):
+    if (type(ids) is list and ids and type(ids[0]) in (int, str)) or isinstance(ids, Ids):
+        return ids
+    if isinstance(ids, np.ndarray) and ids.ndim == 1 and ids.dtype != bool:
         return ids
     if isinstance(ids, str | int | np.integer):
         return [ids]
@@ -21,7 +23,7 @@ def listed(ids: Any, name: str) -> Any:
     if not isinstance(ids, Iterable):
         raise InputError(f"{name} takes a list of ids, not {ids!r:.60}.")
     ids = list(ids)
-    if ids and isinstance(ids[0], list | dict | set):
+    if ids and isinstance(ids[0], list | dict | set | np.ndarray | bool | np.bool_):
         raise InputError(f"{name} takes a list of ids, but holds {ids[0]!r:.60}.")
     is_result = ids and getattr(ids[0], "_fields", ())[:2] == ("id", "score")  # an earlier list of ours
     return [getattr(one, "id", one) for one in ids] if is_result else ids
@@ -37,7 +39,9 @@ def mask_of(known: Ids, ids: Any, name: str, mark: bool = True) -> Array:
     """A mask over the known ids that holds `mark` for those among `ids`, and the opposite for the rest."""
     mask = np.empty(len(known) + 1, bool)  # the last cell takes the unknown ids
     mask.fill(not mark)
-    mask[known.positions(listed(ids, name))] = mark
+    mask[known.positions(ids := listed(ids, name))] = mark
+    if mask.item(-1) == mark and (odd := [one for one in ids if isinstance(one, list | dict | set)]):
+        raise InputError(f"{name} takes a list of ids, but holds {odd[0]!r:.60}.")
     return mask[:-1]
 
 
