@@ -16,9 +16,9 @@ from nearkin.core.compiling.kernel import kernel
 from nearkin.core.matrix import Matrix
 from nearkin.core.threads import map_in_threads, thread_count
 from nearkin.engine import Index, TopK
-from nearkin.engine.kernels.intrinsics import at_least, lowest_bit, on_stack, prefetch
+from nearkin.engine.kernels.intrinsics import on_stack, prefetch
 from nearkin.engine.kernels.selection import ALL_BITS, ONE, cut, sort, tie_shift
-from nearkin.metrics.numerics import bits_of, float_of
+from nearkin.metrics.numerics import bits_of
 from nearkin.metrics.scores import NO_MATCH, key_of, score_of
 
 ROUNDING = 2.0**-38
@@ -27,6 +27,9 @@ ROUNDING = 2.0**-38
 _NO_VOTE = bits_of(-0.0)  # adding any number to -0.0 changes its bits
 _EVERY_ITEM = np.empty(0, bool)
 _SCAN_FROM = 0.15  # with this many votes for each item, a scan of all totals beats a second walk
+_GROUP_SIZE = 4
+_GROUP = uint64(_GROUP_SIZE)
+_SPAN = 64
 _LEADING = uint64(2)
 _AHEAD, _MOST_FETCHED = uint64(2), uint64(128)
 _BLOCKS_PER_THREAD, _FEWEST_ENTRIES, _MOST_ENTRIES, _MOST_RESULTS = 16, 2_000, 100_000, 1_000_000
@@ -84,9 +87,9 @@ def _top_between(
 
 
 def _new_scratch(index: Index, n_keys: int) -> Scratch:
-    """The arrays by item are padded, since they are scanned 64 at a time."""
+    """The arrays by item are padded, since they are scanned in whole spans."""
     factors = index.row_stats.stats
-    size = len(factors) // 64 * 64 + 64
+    size = (len(factors) // _SPAN + 1) * _SPAN
     factors = np.empty(0) if (factors == 1).all() else np.resize(factors, size)
     keys, tags, spare = (np.empty(n_keys * times, np.int64) for times in (1, 1, 2))
     return Scratch(np.full(size, -0.0), factors, keys, tags, spare, tie_shift(size))
@@ -159,35 +162,57 @@ def _walk(
     totals, factors = scratch.totals, scratch.factors
     for entry in range(entries[0], entries[1]):
         voter = uint64(evidence.indices[entry])
-        start = votes.indptr[voter]
-        for at in range(start, start + min(votes.indptr[voter + ONE] - start, most)):
-            item = uint64(votes.indices[at])
-            total, totals[item] = totals[item], -0.0
-            score = total * factors[item] if len(factors) else total
-            if score >= kept[2] and bits_of(total) != _NO_VOTE:
-                kept = _offered(item, score, kept, job, scratch)
+        at = votes.indptr[voter]
+        stop = at + min(votes.indptr[voter + ONE] - at, most)
+        while at < stop:
+            at = _skip_low(at, stop, votes.indices, totals, factors, kept[2])
+            end = min(at + _GROUP, stop)
+            while at < end:
+                item = uint64(votes.indices[at])
+                total, totals[item] = totals[item], -0.0
+                score = _score(total, item, factors)
+                if score >= kept[2] and bits_of(total) != _NO_VOTE:
+                    kept = _offered(item, score, kept, job, scratch)
+                at += ONE
     return kept
+
+
+def _skip_low(at: Any, stop: Any, items: Array, totals: Array, factors: Array, lowest: float) -> Any:
+    """Reset the totals of some items a group at a time, up to a group in which one reaches `lowest`."""
+    group = on_stack(_GROUP_SIZE, np.uint64)
+    while at + _GROUP <= stop:
+        highest = -np.inf
+        for lane in range(_GROUP):
+            group[lane] = items[at + lane]
+        for lane in range(_GROUP):
+            score = _score(totals[group[lane]], group[lane], factors)
+            highest = score if score > highest else highest
+        if highest >= lowest:
+            break
+        for lane in range(_GROUP):
+            totals[group[lane]] = -0.0
+        at += _GROUP
+    return at
 
 
 def _scan(kept: Any, job: Any, scratch: Scratch) -> Any:
-    """Offer and reset all totals, 64 at a time. Positive floats compare as their bits do."""
-    totals, factors, bits = scratch.totals, scratch.factors, on_stack(64, np.int64)
-    for word in range(len(totals) // 64 - 1, -1, -1):
-        start = uint64(64 * word)
-        for lane in range(uint64(64)):
-            bits[lane] = bits_of(
-                totals[start + lane] * factors[start + lane] if len(factors) else totals[start + lane]
-            )
-        mask = at_least(bits, 0, bits_of(kept[2])) if kept[2] > 0 else ALL_BITS
-        while mask:
-            item = start + lowest_bit(mask)
-            mask &= mask - ONE
-            score = float_of(bits[item - start])
+    """Offer and reset all totals. Most spans hold nothing to offer, which a few vector operations show."""
+    totals, factors = scratch.totals, scratch.factors
+    for span in range(len(totals) // _SPAN - 1, -1, -1):  # downwards, since a higher position wins a tie
+        start, reached = uint64(_SPAN * span), 0
+        for lane in range(uint64(_SPAN)):
+            reached |= int64(_score(totals[start + lane], start + lane, factors) >= kept[2])
+        for item in range(start, start + uint64(_SPAN * reached)):
+            score = _score(totals[item], item, factors)
             if score >= kept[2] and bits_of(totals[item]) != _NO_VOTE:
                 kept = _offered(item, score, kept, job, scratch)
-        for lane in range(uint64(64)):
+        for lane in range(uint64(_SPAN)):
             totals[start + lane] = -0.0
     return kept
+
+
+def _score(total: float, item: Any, factors: Array) -> Any:
+    return total * factors[item] if len(factors) else total
 
 
 def _offered(item: Any, score: float, kept: Any, job: Any, scratch: Scratch) -> Any:
