@@ -32,7 +32,7 @@ DRAWS = {
 
 
 def tiered(name, *rest):
-    """A test's parameters, marked slow for all but a few metrics of each kind, since each must be compiled."""
+    """A test's parameters, marked slow for all but a metric of each kind, since each must be compiled."""
     is_quick = name in ("cosine", "pearson", "manhattan", "jaccard", "tversky")
     return pytest.param(name, *rest, marks=() if is_quick else pytest.mark.slow)
 
