@@ -10,6 +10,7 @@ SHAPES = {
     "dense": both_ways(generated(3_000, 1_000, 2_400_000, skew=0.3, spread=0.2)),
     "nearly-empty": both_ways(generated(1_000_000, 1_000_000, 500_000, skew=0.3)),
     "skewed": both_ways(generated(40_000, 40_000, 1_000_000, skew=2, spread=2)),
+    "sparse-reviews": [by_items(generated(22_000, 900_000, 900_000, skew=0.9))],
     "fractions": both_ways(weights(ONE_MILLION), weights(real("gowalla"))),
     "play-counts": both_ways(real("lastfm")),
 }

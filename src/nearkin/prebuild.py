@@ -48,7 +48,7 @@ def search(rows: Any) -> None:
 
 
 def recommend(ratings: nk.Ratings) -> None:
-    """What `recommend`, `evaluate`, `update` and `serve` do."""
+    """What `recommend`, `update` and `serve` do."""
     model = nk.ItemKNN().fit(ratings)
     model.recommend_all()
     for history in ([0, 1], []):
@@ -58,9 +58,18 @@ def recommend(ratings: nk.Ratings) -> None:
     model.rank(0, [0, 1])
     model.similar_items(0)
     model.updated([(0, 0, 1)]).recommend(0)
-    nk.evaluate(nk.ItemKNN(), *nk.split(ratings))
+
+
+def evaluate(ratings: nk.Ratings) -> None:
+    """What `evaluate` does, with the models that it picks from."""
+    models: list[nk.Recommender] = [nk.ItemKNN(), nk.UserKNN(), nk.Popular()]
     if ratings.has_order:
-        nk.NextItem().fit(ratings).recommend(0)
+        models += [nk.ItemKNN(recency=1, trend=1), nk.NextItem(), nk.BuyAgain(), nk.Trending()]
+    elif ratings.feedback.kind == "clicks":  # its kernels are the same for all data
+        models.append(nk.GraphFilter())
+    train, test = nk.split(ratings)
+    for model in models:
+        nk.evaluate(model, train, test, seen="allow" if isinstance(model, nk.BuyAgain) else "exclude")
 
 
 def main(folder: Path | None = None) -> None:
@@ -72,6 +81,7 @@ def main(folder: Path | None = None) -> None:
             for rows in (ratings, ratings.T, ratings.to_scipy().astype(np.float32)):
                 search(rows)
             recommend(ratings)
+            evaluate(ratings)
             if ratings.times is None:  # the service's page offers every metric
                 for name in nk.metrics.NAMES:
                     nk.top_matches(ratings.T, 0, metric=name)
