@@ -6,9 +6,9 @@ from scipy import sparse
 
 import nearkin as nk
 from nearkin.core.matrix import Matrix
-from nearkin.ranking.queries import fitted_users
-from nearkin.ranking.scoring import Votes, votes_of
-from nearkin.ranking.shared import SharedScores
+from nearkin.ranking.queries.batch import fitted_users
+from nearkin.ranking.scores.shared import SharedScores
+from nearkin.ranking.scores.votes import Votes, votes_of
 from nearkin.recommenders import DenseScores, Ranking
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import nearkin as nk
 from nearkin.core.matrix import Matrix
-from nearkin.ranking.holdout import hold_out
-from nearkin.ranking.weight_fitting import Examples, Weights, fit_weights, softmax_loss
+from nearkin.ranking.fitting.holdout import hold_out
+from nearkin.ranking.fitting.weight_fitting import Examples, Weights, fit_weights, softmax_loss
 from nearkin.recommenders import by_name, ease
 from tests.recommenders.tastes import ITEM_INFO, N_ITEMS, clicks, ndcg
 

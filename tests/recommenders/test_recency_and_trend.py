@@ -8,8 +8,8 @@ import pytest
 import nearkin as nk
 from nearkin.core.arrays import offsets_of
 from nearkin.core.matrix import Matrix
-from nearkin.ranking.recency import recency_weights, steps_back
-from nearkin.ranking.trend import trend_of
+from nearkin.ranking.weighting.recency import recency_weights, steps_back
+from nearkin.ranking.weighting.trend import trend_of
 
 DAY = 86_400
 

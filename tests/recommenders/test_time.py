@@ -6,7 +6,7 @@ from collections import defaultdict
 import pytest
 
 import nearkin as nk
-from nearkin.ranking.trend import trend_of
+from nearkin.ranking.weighting.trend import trend_of
 
 START, DAY = 1_700_000_000, 86_400
 KINDS = [nk.ItemKNN, nk.UserKNN, nk.Trending, nk.NextItem, nk.BuyAgain]

@@ -289,7 +289,7 @@ def _because(
     import pyarrow as pa
 
     from nearkin.core.arrays import arrow_texts
-    from nearkin.ranking.scoring import as_records
+    from nearkin.ranking.scores.votes import as_records
 
     if user not in model.ratings:  # a stranger's reasons come from what was given alone
         user, who = None, who | {"history": [] if who["history"] is None else who["history"]}

@@ -14,8 +14,8 @@ from nearkin.evaluation.lists import Lists
 from nearkin.evaluation.truth import Truth
 from nearkin.features.table import Features, FeaturesLike
 from nearkin.ranking.batches import lists_in_blocks
-from nearkin.ranking.filters import Filters
-from nearkin.ranking.queries import fitted_users, with_recent
+from nearkin.ranking.filtering.filters import Filters
+from nearkin.ranking.queries.batch import fitted_users, with_recent
 from nearkin.reading.arrow import numpy_of
 from nearkin.recommenders import Hybrid, Recommender
 from nearkin.recommenders.model import Data

@@ -10,7 +10,7 @@ from nearkin.core.matrix import Matrix
 from nearkin.data.ratings import Ratings
 from nearkin.evaluation import order
 from nearkin.evaluation.lookup import entries_at, place_in_run, run_starts, start_of_run
-from nearkin.ranking.queries import Seen
+from nearkin.ranking.queries.batch import Seen
 
 Goal = Literal["all", "next-item", "next-basket"]
 

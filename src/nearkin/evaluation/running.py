@@ -24,7 +24,7 @@ from nearkin.evaluation.results import Evaluation
 from nearkin.evaluation.truth import Truth
 from nearkin.evaluation.variety import variety
 from nearkin.features.table import FeaturesLike
-from nearkin.ranking.queries import Seen
+from nearkin.ranking.queries.batch import Seen
 from nearkin.recommenders import Recommender, by_name
 
 Entrant: TypeAlias = Recommender | str | AnyLists

@@ -15,7 +15,7 @@ from nearkin.data.ratings import Ratings, RatingsLike
 from nearkin.evaluation.cases import Cases, Goal, one_per_user, step_by_step
 from nearkin.evaluation.lookup import at_positions, entries_at, entries_in, items_per_user, users_per_item
 from nearkin.evaluation.order import are_returns, follows_histories, is_forecast
-from nearkin.ranking.queries import Seen
+from nearkin.ranking.queries.batch import Seen
 
 
 class Truth:

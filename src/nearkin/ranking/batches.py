@@ -19,12 +19,12 @@ from nearkin.core.progress import report
 from nearkin.core.resources import Resources
 from nearkin.engine import TopK
 from nearkin.ranking import lists
-from nearkin.ranking.filters import Filters
-from nearkin.ranking.id_lists import listed
+from nearkin.ranking.filtering.filters import Filters
 from nearkin.ranking.lists import Scorer, lists_for, pool_size
-from nearkin.ranking.queries import UNKNOWN, QueryBatch, Seen, fitted_users
+from nearkin.ranking.queries.batch import UNKNOWN, QueryBatch, Seen, fitted_users
+from nearkin.ranking.queries.id_lists import listed
 from nearkin.ranking.results import lists_table
-from nearkin.ranking.scoring import Votes
+from nearkin.ranking.scores.votes import Votes
 from nearkin.scale.runners import Runner, runner_for
 
 if TYPE_CHECKING:

@@ -14,11 +14,11 @@ from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
 from nearkin.data.ratings import Ratings
 from nearkin.engine import TopK
-from nearkin.ranking.diversity import SIMILAR_KEPT, diversify, items_outside, users_by_full_groups
-from nearkin.ranking.filters import Caps, Filters, both
-from nearkin.ranking.queries import QueryBatch, cells_of
-from nearkin.ranking.scoring import Scores, matrix_of, with_rows
-from nearkin.ranking.shared import Ranking, SharedScores
+from nearkin.ranking.filtering.diversity import SIMILAR_KEPT, diversify, items_outside, users_by_full_groups
+from nearkin.ranking.filtering.filters import Caps, Filters, both
+from nearkin.ranking.queries.batch import QueryBatch, cells_of
+from nearkin.ranking.scores.shared import Ranking, SharedScores
+from nearkin.ranking.scores.votes import Scores, matrix_of, with_rows
 
 CELLS_AT_ONCE = 4_000_000
 """About how many scores or results one block of users may hold."""

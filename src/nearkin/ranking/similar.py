@@ -12,7 +12,7 @@ from nearkin.core.ids import Ids
 from nearkin.core.resources import Resources
 from nearkin.engine import TopK
 from nearkin.ranking.batches import blocks_within
-from nearkin.ranking.scoring import with_rows
+from nearkin.ranking.scores.votes import with_rows
 from nearkin.scale.runners import runner_for
 from nearkin.search.graph import matches_table
 

@@ -1,11 +1,11 @@
 """Recommenders: one file each, on a shared path for filters, fill-in, batches and saving."""
 
 from nearkin.core.resources import Resources
-from nearkin.ranking.dense import DenseScores
-from nearkin.ranking.queries import QueryBatch
+from nearkin.ranking.queries.batch import QueryBatch
 from nearkin.ranking.results import Recommendation
-from nearkin.ranking.scoring import Reason, Scores
-from nearkin.ranking.shared import Ranking
+from nearkin.ranking.scores.dense import DenseScores
+from nearkin.ranking.scores.shared import Ranking
+from nearkin.ranking.scores.votes import Reason, Scores
 from nearkin.recommenders.buy_again import BuyAgain
 from nearkin.recommenders.content import ContentKNN
 from nearkin.recommenders.demographic import DemographicKNN

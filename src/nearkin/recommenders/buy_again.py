@@ -11,9 +11,9 @@ from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
 from nearkin.core.threads import thread_count
 from nearkin.data.sequences import Sequences
-from nearkin.ranking.queries import QueryBatch, merged
-from nearkin.ranking.scoring import Votes, matrix_of
-from nearkin.ranking.voter_groups import VoterGroup, VoterGroups, self_votes, side_by_side
+from nearkin.ranking.queries.batch import QueryBatch, merged
+from nearkin.ranking.scores.voter_groups import VoterGroup, VoterGroups, self_votes, side_by_side
+from nearkin.ranking.scores.votes import Votes, matrix_of
 from nearkin.recommenders import defaults
 from nearkin.recommenders.neighborhood import cells_for_neighbors, histories_of, similar_users
 from nearkin.recommenders.time_aware import Powers, TimeAware

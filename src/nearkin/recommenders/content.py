@@ -13,7 +13,7 @@ from nearkin.core.resources import Resources
 from nearkin.data import changes
 from nearkin.data.ratings import Ratings
 from nearkin.metrics.metric import Metric
-from nearkin.ranking.item_columns import availability_column, describe_alike, without_availability
+from nearkin.ranking.filtering.item_columns import availability_column, describe_alike, without_availability
 from nearkin.recommenders.defaults import Weighting
 from nearkin.recommenders.model import Data
 from nearkin.recommenders.neighborhood import ItemNeighborhood

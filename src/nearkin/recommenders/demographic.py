@@ -13,7 +13,7 @@ from nearkin.core.resources import Resources
 from nearkin.data import changes
 from nearkin.data.ratings import Ratings
 from nearkin.engine import Index, PreparedRows, TopK, top_k_for
-from nearkin.ranking.queries import QueryBatch
+from nearkin.ranking.queries.batch import QueryBatch
 from nearkin.recommenders.content import described, needed_table
 from nearkin.recommenders.model import Data
 from nearkin.recommenders.neighborhood import UserNeighborhood

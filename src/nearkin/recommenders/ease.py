@@ -12,9 +12,9 @@ from nearkin.core.matrix import Matrix
 from nearkin.core.memory import check_room
 from nearkin.core.progress import report
 from nearkin.core.resources import Resources
-from nearkin.ranking.dense import DenseScores
-from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.scoring import Reason
+from nearkin.ranking.queries.batch import QueryBatch
+from nearkin.ranking.scores.dense import DenseScores
+from nearkin.ranking.scores.votes import Reason
 from nearkin.recommenders import defaults
 from nearkin.recommenders.recommender import Recommender
 

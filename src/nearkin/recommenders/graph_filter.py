@@ -14,14 +14,20 @@ from nearkin.core.memory import check_room
 from nearkin.core.resources import Resources
 from nearkin.core.threads import map_in_threads, thread_count
 from nearkin.engine.kernels.propagation import LANES
-from nearkin.ranking.dense import DenseScores
-from nearkin.ranking.graph_terms import FilterGraph, Histories, filter_graph, first_weights
-from nearkin.ranking.holdout import MOST_USERS, HeldOut, Method, hold_out, method_for
-from nearkin.ranking.queries import QueryBatch, fitted_users
-from nearkin.ranking.recency import recency_weights
-from nearkin.ranking.scoring import Reason
-from nearkin.ranking.trend import TREND
-from nearkin.ranking.weight_fitting import FEWEST_RATINGS, Examples, LearnedWeights, Weights, fit_weights
+from nearkin.ranking.fitting.graph_terms import FilterGraph, Histories, filter_graph, first_weights
+from nearkin.ranking.fitting.holdout import MOST_USERS, HeldOut, Method, hold_out, method_for
+from nearkin.ranking.fitting.weight_fitting import (
+    FEWEST_RATINGS,
+    Examples,
+    LearnedWeights,
+    Weights,
+    fit_weights,
+)
+from nearkin.ranking.queries.batch import QueryBatch, fitted_users
+from nearkin.ranking.scores.dense import DenseScores
+from nearkin.ranking.scores.votes import Reason
+from nearkin.ranking.weighting.recency import recency_weights
+from nearkin.ranking.weighting.trend import TREND
 from nearkin.recommenders import defaults
 from nearkin.recommenders.time_aware import Powers, TimeAware
 

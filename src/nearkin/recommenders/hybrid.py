@@ -13,12 +13,12 @@ from nearkin.core.errors import InputError, check_choice, check_number
 from nearkin.core.resources import Resources
 from nearkin.core.threads import map_in_threads
 from nearkin.engine import TopK
-from nearkin.ranking.blend_weights import blend_examples, equal_weights, fit_blend
-from nearkin.ranking.blending import Blend, Chain, best_scores
-from nearkin.ranking.holdout import hold_out, method_for
-from nearkin.ranking.queries import QueryBatch, fitted_users
-from nearkin.ranking.scoring import Reason, Scores
-from nearkin.ranking.weight_fitting import FEWEST_RATINGS, Examples, LearnedWeights
+from nearkin.ranking.fitting.blend_weights import blend_examples, equal_weights, fit_blend
+from nearkin.ranking.fitting.blending import Blend, Chain, best_scores
+from nearkin.ranking.fitting.holdout import hold_out, method_for
+from nearkin.ranking.fitting.weight_fitting import FEWEST_RATINGS, Examples, LearnedWeights
+from nearkin.ranking.queries.batch import QueryBatch, fitted_users
+from nearkin.ranking.scores.votes import Reason, Scores
 from nearkin.recommenders.model import Data
 from nearkin.recommenders.recommender import Recommender
 

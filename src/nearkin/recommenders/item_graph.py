@@ -8,8 +8,8 @@ from nearkin.core.errors import InputError, check_count
 from nearkin.core.resources import Resources
 from nearkin.engine import TopK
 from nearkin.metrics.metric import Metric
-from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.scoring import Reason
+from nearkin.ranking.queries.batch import QueryBatch
+from nearkin.ranking.scores.votes import Reason
 from nearkin.recommenders.defaults import Weighting
 from nearkin.recommenders.recommender import Recommender
 from nearkin.search.graph import Graph

@@ -9,11 +9,11 @@ import numpy as np
 from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
 from nearkin.engine import Index
-from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.recency import RECENCY
-from nearkin.ranking.scoring import Votes, votes_of
-from nearkin.ranking.trend import TREND
-from nearkin.ranking.voter_groups import VoterGroup, VoterGroups
+from nearkin.ranking.queries.batch import QueryBatch
+from nearkin.ranking.scores.voter_groups import VoterGroup, VoterGroups
+from nearkin.ranking.scores.votes import Votes, votes_of
+from nearkin.ranking.weighting.recency import RECENCY
+from nearkin.ranking.weighting.trend import TREND
 from nearkin.recommenders import defaults
 from nearkin.recommenders.neighborhood import ItemNeighborhood
 from nearkin.recommenders.recommender import Normalize

@@ -17,12 +17,12 @@ from nearkin.core.specs import call_with
 from nearkin.data.feedback import Feedback, Kind, feedback_of
 from nearkin.data.ratings import Ratings
 from nearkin.engine import TopK
-from nearkin.ranking.histories import events_from, with_history
-from nearkin.ranking.item_columns import describe_alike
-from nearkin.ranking.popularity import fill_in_ranking
-from nearkin.ranking.queries import QueryBatch, Seen, fitted_users
-from nearkin.ranking.scoring import Reason, Scores, Votes
-from nearkin.ranking.shared import Ranking
+from nearkin.ranking.filtering.item_columns import describe_alike
+from nearkin.ranking.queries.batch import QueryBatch, Seen, fitted_users
+from nearkin.ranking.queries.histories import events_from, with_history
+from nearkin.ranking.scores.shared import Ranking
+from nearkin.ranking.scores.votes import Reason, Scores, Votes
+from nearkin.ranking.weighting.popularity import fill_in_ranking
 from nearkin.recommenders import defaults
 from nearkin.search.space import Space
 

@@ -18,8 +18,8 @@ from nearkin.data.normalize import normalizer_of
 from nearkin.data.ratings import Ratings
 from nearkin.engine import Index, TopK
 from nearkin.metrics.metric import Metric, flipped
-from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.scoring import SECOND_VOTERS, Votes, matrix_of, votes_of, with_second_hop
+from nearkin.ranking.queries.batch import QueryBatch
+from nearkin.ranking.scores.votes import SECOND_VOTERS, Votes, matrix_of, votes_of, with_second_hop
 from nearkin.recommenders.defaults import Weighting, only_positive
 from nearkin.recommenders.item_graph import ItemGraph
 from nearkin.recommenders.recommender import MetricLike, Normalize, Recommender

@@ -13,10 +13,10 @@ from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
 from nearkin.core.threads import thread_count
 from nearkin.engine import TopK
-from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.recency import steps_back
-from nearkin.ranking.scoring import Votes, matrix_of
-from nearkin.ranking.voter_groups import RowArrays, VoterGroup, VoterGroups, self_votes
+from nearkin.ranking.queries.batch import QueryBatch
+from nearkin.ranking.scores.voter_groups import RowArrays, VoterGroup, VoterGroups, self_votes
+from nearkin.ranking.scores.votes import Votes, matrix_of
+from nearkin.ranking.weighting.recency import steps_back
 from nearkin.recommenders import defaults
 from nearkin.recommenders.item_graph import ItemGraph
 from nearkin.recommenders.model import Data

@@ -10,7 +10,7 @@ from nearkin.data.ratings import Ratings
 from nearkin.metrics.metric import Metric, Params, State
 from nearkin.metrics.products import over_stats
 from nearkin.metrics.rows import Prepared, Rows
-from nearkin.ranking.recency import steps_back
+from nearkin.ranking.weighting.recency import steps_back
 
 _QUERY_POWER = 0.65  # chosen on validation splits of the sets in docs/time.md
 

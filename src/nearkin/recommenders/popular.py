@@ -6,9 +6,9 @@ from nearkin.core.errors import check_number
 from nearkin.core.resources import Resources
 from nearkin.data import normalize
 from nearkin.metrics.scores import rounded
-from nearkin.ranking.popularity import most_liked
-from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.shared import Ranking, SharedScores
+from nearkin.ranking.queries.batch import QueryBatch
+from nearkin.ranking.scores.shared import Ranking, SharedScores
+from nearkin.ranking.weighting.popularity import most_liked
 from nearkin.recommenders.recommender import Recommender
 
 

@@ -21,15 +21,15 @@ from nearkin.data.ratings import Ratings, RatingsLike
 from nearkin.data.results import Results, with_titles
 from nearkin.engine import TopK
 from nearkin.ranking.batches import Users, best_users, list_tables
-from nearkin.ranking.filters import Filters, Items, ItemsByUser, Where, filters_of
-from nearkin.ranking.histories import History
-from nearkin.ranking.id_lists import listed, mask_of
-from nearkin.ranking.item_columns import ItemColumns
+from nearkin.ranking.filtering.filters import Filters, Items, ItemsByUser, Where, filters_of
+from nearkin.ranking.filtering.item_columns import ItemColumns
 from nearkin.ranking.lists import lists_for
-from nearkin.ranking.one_user import one_user, seen_for
-from nearkin.ranking.queries import Seen, Unknown, fitted_users
+from nearkin.ranking.queries.batch import Seen, Unknown, fitted_users
+from nearkin.ranking.queries.histories import History
+from nearkin.ranking.queries.id_lists import listed, mask_of
+from nearkin.ranking.queries.one_user import one_user, seen_for
 from nearkin.ranking.results import Recommendation, recommendations_in
-from nearkin.ranking.scoring import Reason
+from nearkin.ranking.scores.votes import Reason
 from nearkin.ranking.similar import Nearest, nearest_allowed, similar_tables
 from nearkin.recommenders import saving
 from nearkin.recommenders.defaults import Weighting

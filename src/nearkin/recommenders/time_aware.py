@@ -10,11 +10,11 @@ from nearkin.core.arrays import Array
 from nearkin.core.compiling.kernel import kernel
 from nearkin.core.errors import InputError, Option, check_number
 from nearkin.core.matrix import Matrix
-from nearkin.ranking.popularity import most_liked
-from nearkin.ranking.recency import recency_weights
-from nearkin.ranking.shared import Ranking
-from nearkin.ranking.trend import Trend, trend_of
-from nearkin.ranking.voter_groups import RowArrays, VoterGroup
+from nearkin.ranking.scores.shared import Ranking
+from nearkin.ranking.scores.voter_groups import RowArrays, VoterGroup
+from nearkin.ranking.weighting.popularity import most_liked
+from nearkin.ranking.weighting.recency import recency_weights
+from nearkin.ranking.weighting.trend import Trend, trend_of
 from nearkin.recommenders.model import Data
 from nearkin.recommenders.recommender import Recommender
 

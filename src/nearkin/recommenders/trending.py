@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from nearkin.core.resources import Resources
-from nearkin.ranking.popularity import most_liked_lately
-from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.shared import SharedScores
+from nearkin.ranking.queries.batch import QueryBatch
+from nearkin.ranking.scores.shared import SharedScores
+from nearkin.ranking.weighting.popularity import most_liked_lately
 from nearkin.recommenders.recommender import Recommender
 
 

@@ -11,10 +11,10 @@ from nearkin.core.ids import Ids
 from nearkin.core.resources import Resources
 from nearkin.data.ratings import Ratings
 from nearkin.engine import Index, TopK
-from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.recency import RECENCY
-from nearkin.ranking.scoring import Votes, votes_of
-from nearkin.ranking.voter_groups import VoterGroup, VoterGroups
+from nearkin.ranking.queries.batch import QueryBatch
+from nearkin.ranking.scores.voter_groups import VoterGroup, VoterGroups
+from nearkin.ranking.scores.votes import Votes, votes_of
+from nearkin.ranking.weighting.recency import RECENCY
 from nearkin.recommenders import defaults
 from nearkin.recommenders.neighborhood import UserNeighborhood, histories_of, similar_users
 from nearkin.recommenders.recommender import Normalize

@@ -5,8 +5,8 @@ from typing import Any
 
 from nearkin.core.errors import UnknownIdError
 from nearkin.core.ids import Ids
-from nearkin.ranking.item_columns import availability_column
-from nearkin.ranking.scoring import Reason, as_records
+from nearkin.ranking.filtering.item_columns import availability_column
+from nearkin.ranking.scores.votes import Reason, as_records
 from nearkin.recommenders import Recommender
 from nearkin.search import top_matches
 from nearkin.search.overlap import least_overlap

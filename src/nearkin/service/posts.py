@@ -11,7 +11,7 @@ from nearkin.core.errors import InputError
 from nearkin.data.feedback import usual_top
 from nearkin.data.weights import Weights
 from nearkin.features.table import Features
-from nearkin.ranking.item_columns import AVAILABLE, availability_column
+from nearkin.ranking.filtering.item_columns import AVAILABLE, availability_column
 from nearkin.reading.sources import seconds_of
 from nearkin.recommenders import Recommender
 from nearkin.service import schemas

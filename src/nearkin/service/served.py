@@ -9,7 +9,7 @@ from nearkin.core.arrays import Array
 from nearkin.core.errors import InputError
 from nearkin.features.table import Features
 from nearkin.features.titles import TitleIndex
-from nearkin.ranking.item_columns import ItemColumns
+from nearkin.ranking.filtering.item_columns import ItemColumns
 from nearkin.recommenders import NextItem, Popular, RatingKNN, RatingPredictor, Recommender
 from nearkin.service.log.edits import typed
 

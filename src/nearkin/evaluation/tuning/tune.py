@@ -22,7 +22,7 @@ from nearkin.evaluation.tuning.search import Budget, Search
 from nearkin.evaluation.tuning.spelling import text_of
 from nearkin.evaluation.tuning.validation import Validation, sampled, validation_split
 from nearkin.features.table import FeaturesLike
-from nearkin.ranking.queries import Seen
+from nearkin.ranking.queries.batch import Seen
 from nearkin.recommenders import Hybrid, Recommender, by_name
 from nearkin.scale.runners import runner_for
 

@@ -11,11 +11,11 @@ from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
 from nearkin.data.totals import ITEM_DAMPING, ROUNDS, USER_DAMPING, Biases, Table
 from nearkin.engine import TopK
-from nearkin.ranking.filters import both
-from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.scoring import Reason, Scores, matrix_of, with_rows
-from nearkin.ranking.shared import Ranking
-from nearkin.ranking.top_totals import ROUNDING
+from nearkin.ranking.filtering.filters import both
+from nearkin.ranking.queries.batch import QueryBatch
+from nearkin.ranking.scores.shared import Ranking
+from nearkin.ranking.scores.top_totals import ROUNDING
+from nearkin.ranking.scores.votes import Reason, Scores, matrix_of, with_rows
 from nearkin.recommenders.predictors.rating_predictor import Estimates, PredictedScores, RatingPredictor
 
 _MARGIN = 2

@@ -11,8 +11,8 @@ from nearkin.core.errors import check_choice
 from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
 from nearkin.data.totals import Biases, Table, centered_rows
-from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.scoring import Reason
+from nearkin.ranking.queries.batch import QueryBatch
+from nearkin.ranking.scores.votes import Reason
 from nearkin.recommenders.defaults import Weighting
 from nearkin.recommenders.neighborhood import Neighborhood, histories_of, similar_users
 from nearkin.recommenders.predictors import averaging

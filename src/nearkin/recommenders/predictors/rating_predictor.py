@@ -13,8 +13,8 @@ from nearkin.core.ids import Id, Ids, encode
 from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
 from nearkin.data.ratings import Ratings
-from nearkin.ranking.queries import QueryBatch, fitted_users
-from nearkin.ranking.scoring import Reason, Scores, Votes
+from nearkin.ranking.queries.batch import QueryBatch, fitted_users
+from nearkin.ranking.scores.votes import Reason, Scores, Votes
 from nearkin.reading import sources
 from nearkin.recommenders.model import Data
 from nearkin.recommenders.recommender import Recommender

@@ -11,8 +11,8 @@ from nearkin.core.matrix import Matrix
 from nearkin.core.threads import thread_count
 from nearkin.data.totals import centered_rows
 from nearkin.metrics.metric import Metric, Pair, Params, State
-from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.scoring import Reason
+from nearkin.ranking.queries.batch import QueryBatch
+from nearkin.ranking.scores.votes import Reason
 from nearkin.recommenders.predictors import averaging
 from nearkin.recommenders.predictors.rating_predictor import Estimates, RatingPredictor
 from nearkin.search.space import ALL, Space

@@ -15,10 +15,10 @@ from nearkin.core.compiling.kernel import kernel
 from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
 from nearkin.engine import Index, TopK
-from nearkin.ranking.dense import DenseScores
 from nearkin.ranking.lists import Scorer
-from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.scoring import Scores, Votes, matrix_of, votes_of
+from nearkin.ranking.queries.batch import QueryBatch
+from nearkin.ranking.scores.dense import DenseScores
+from nearkin.ranking.scores.votes import Scores, Votes, matrix_of, votes_of
 
 
 def best_scores(scores: Scores, queries: QueryBatch, threads: int | None) -> Array:

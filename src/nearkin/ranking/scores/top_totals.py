@@ -199,7 +199,7 @@ def _scan(kept: Any, job: Any, scratch: Scratch) -> Any:
     """Offer and reset all totals. Most spans hold nothing to offer, which a few vector operations show."""
     totals, factors = scratch.totals, scratch.factors
     for span in range(len(totals) // _SPAN - 1, -1, -1):  # downwards, since a higher position wins a tie
-        start, reached = uint64(_SPAN * span), 0
+        start, reached = uint64(_SPAN * span), int64(0)
         for lane in range(uint64(_SPAN)):
             reached |= int64(_score(totals[start + lane], start + lane, factors) >= kept[2])
         for item in range(start, start + uint64(_SPAN * reached)):

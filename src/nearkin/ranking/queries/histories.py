@@ -13,8 +13,8 @@ from nearkin.core.matrix import Matrix
 from nearkin.data.feedback import Feedback
 from nearkin.data.ratings import Ratings
 from nearkin.data.sequences import Sequences
-from nearkin.ranking.id_lists import listed
-from nearkin.ranking.queries import QueryBatch, Seen, merged
+from nearkin.ranking.queries.batch import QueryBatch, Seen, merged
+from nearkin.ranking.queries.id_lists import listed
 from nearkin.reading import sources
 
 History: TypeAlias = Iterable[Id] | Mapping[Any, float | None] | Id

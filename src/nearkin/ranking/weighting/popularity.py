@@ -2,8 +2,8 @@
 
 from nearkin.data.feedback import Feedback
 from nearkin.data.ratings import Ratings
-from nearkin.ranking.shared import Ranking
-from nearkin.ranking.trend import trend_of
+from nearkin.ranking.scores.shared import Ranking
+from nearkin.ranking.weighting.trend import trend_of
 
 
 def most_liked(ratings: Ratings, feedback: Feedback) -> Ranking:

@@ -119,7 +119,7 @@ class ItemColumns:
 
         if name not in self._amounts:
             info, column = self._column(name)
-            rows, numbers = (np.empty(0), np.empty(0)) if column.type.num_fields else amounts(column)
+            rows, numbers = (np.empty(0, int), np.empty(0)) if column.type.num_fields else amounts(column)
             if not len(rows):
                 raise InputError(f"Column {name!r} holds no numbers or dates, so it takes no range.")
             by_row = np.full(len(info) + 1, np.nan)

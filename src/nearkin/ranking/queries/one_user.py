@@ -9,8 +9,8 @@ from nearkin.core.errors import InputError, Option, check_choice
 from nearkin.core.ids import Id
 from nearkin.data.feedback import Feedback
 from nearkin.data.ratings import Ratings
-from nearkin.ranking.histories import History, events_from, with_history
-from nearkin.ranking.queries import SEEN, UNKNOWN, QueryBatch, Seen, Unknown, fitted_users, with_recent
+from nearkin.ranking.queries.batch import SEEN, UNKNOWN, QueryBatch, Seen, Unknown, fitted_users, with_recent
+from nearkin.ranking.queries.histories import History, events_from, with_history
 
 
 class Fitted(Protocol):

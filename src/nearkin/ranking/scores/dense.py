@@ -12,9 +12,9 @@ from nearkin.core.errors import InputError
 from nearkin.core.matrix import Matrix
 from nearkin.core.threads import map_in_threads
 from nearkin.engine import TopK
-from nearkin.ranking.queries import QueryBatch
-from nearkin.ranking.scoring import Scores, Votes
-from nearkin.ranking.top_totals import ROUNDING
+from nearkin.ranking.queries.batch import QueryBatch
+from nearkin.ranking.scores.top_totals import ROUNDING
+from nearkin.ranking.scores.votes import Scores, Votes
 
 T = TypeVar("T")
 

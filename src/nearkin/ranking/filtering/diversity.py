@@ -8,7 +8,7 @@ from nearkin.core.arrays import Array, offsets_of
 from nearkin.core.compiling.kernel import kernel
 from nearkin.core.matrix import Matrix
 from nearkin.engine import TopK
-from nearkin.ranking.filters import Caps
+from nearkin.ranking.filtering.filters import Caps
 
 SIMILAR_KEPT = 100
 """A listed item holds back this many of the items most like it."""

@@ -16,7 +16,7 @@ from nearkin.core.ids import Ids
 from nearkin.core.matrix import Matrix
 from nearkin.engine import Index, TopK
 from nearkin.engine.parts import row_stats_of
-from nearkin.ranking.top_totals import top_totals, wanted_totals
+from nearkin.ranking.scores.top_totals import top_totals, wanted_totals
 
 SECOND_VOTERS = 150
 """How many of a user's best candidates vote in a second hop."""

@@ -15,7 +15,7 @@ from nearkin.core.arrays import Array
 from nearkin.core.matrix import Matrix
 from nearkin.engine import propagation
 from nearkin.engine.propagation import Walk
-from nearkin.ranking.weight_fitting import Examples, Weights
+from nearkin.ranking.fitting.weight_fitting import Examples, Weights
 
 _USER_DAMPING = 10
 _DEGREE_POWERS = (0.4, 0.1)  # how much each signal holds back the popular items of a history

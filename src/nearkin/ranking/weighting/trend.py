@@ -14,7 +14,7 @@ from nearkin.core.compiling.kernel import kernel
 from nearkin.data.feedback import Feedback
 from nearkin.data.ratings import Ratings
 from nearkin.metrics.scores import rounded
-from nearkin.ranking.recency import ranks_from_latest
+from nearkin.ranking.weighting.recency import ranks_from_latest
 
 TREND = 1.2
 """The default power of `Trend.factors`, chosen on validation cuts in time, as was the half-life."""

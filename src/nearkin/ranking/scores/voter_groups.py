@@ -10,7 +10,7 @@ from nearkin.core import ragged
 from nearkin.core.arrays import Array
 from nearkin.core.ids import Ids
 from nearkin.core.matrix import Matrix
-from nearkin.ranking.scoring import Reason, Votes, votes_of
+from nearkin.ranking.scores.votes import Reason, Votes, votes_of
 
 RowArrays: TypeAlias = tuple[Array, Array, Array]
 """The offsets, columns and values of sparse rows, for a kernel that writes evidence."""

@@ -12,13 +12,13 @@ from nearkin.core import ragged
 from nearkin.core.arrays import Array
 from nearkin.core.matrix import Matrix
 from nearkin.core.resources import Resources
-from nearkin.ranking.blending import best_scores
-from nearkin.ranking.dense import DenseScores
-from nearkin.ranking.holdout import HeldOut
+from nearkin.ranking.fitting.blending import best_scores
+from nearkin.ranking.fitting.holdout import HeldOut
+from nearkin.ranking.fitting.weight_fitting import Examples, Weights, fit_weights
 from nearkin.ranking.lists import Scorer
-from nearkin.ranking.queries import QueryBatch, merged
-from nearkin.ranking.scoring import Scores, Votes, matrix_of
-from nearkin.ranking.weight_fitting import Examples, Weights, fit_weights
+from nearkin.ranking.queries.batch import QueryBatch, merged
+from nearkin.ranking.scores.dense import DenseScores
+from nearkin.ranking.scores.votes import Scores, Votes, matrix_of
 
 _CANDIDATES_EACH = 40
 _LIST_LENGTH = 10

@@ -12,8 +12,8 @@ from nearkin.core.errors import InputError, check_choice, check_count, check_num
 from nearkin.core.ids import Id, Ids, encode
 from nearkin.core.matrix import Matrix
 from nearkin.data.ratings import Ratings
-from nearkin.ranking.id_lists import known_positions, mask_of
-from nearkin.ranking.item_columns import AVAILABLE, ItemColumns
+from nearkin.ranking.filtering.item_columns import AVAILABLE, ItemColumns
+from nearkin.ranking.queries.id_lists import known_positions, mask_of
 
 Items: TypeAlias = Iterable[Id] | Id
 """Ids in any collection, a column of a data frame, an earlier list of results, or a single id."""

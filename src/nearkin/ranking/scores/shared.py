@@ -9,7 +9,7 @@ from nearkin.core import ragged
 from nearkin.core.arrays import Array, offsets_of, ranges
 from nearkin.core.matrix import Matrix
 from nearkin.engine import Index, TopK
-from nearkin.ranking.scoring import Scores, Votes, votes_of
+from nearkin.ranking.scores.votes import Scores, Votes, votes_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,1 @@
+"""What a list may hold: exclusions, conditions on the item table, caps and diversity."""

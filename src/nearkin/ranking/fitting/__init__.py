@@ -1,0 +1,1 @@
+"""Blending scores, and fitting a few weights on held-out data."""

@@ -1,0 +1,1 @@
+"""Whom a model is asked about: users, histories and recent events."""

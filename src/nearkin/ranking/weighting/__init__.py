@@ -1,0 +1,1 @@
+"""Weights that models share: popularity, recency and trend."""
