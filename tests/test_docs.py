@@ -4,6 +4,8 @@ import re
 import runpy
 from pathlib import Path
 
+import nbclient
+import nbformat
 import pytest
 
 import nearkin as nk
@@ -48,3 +50,25 @@ def test_every_metric_and_public_name_is_documented():
 def test_an_example_runs(example, printed, capsys):
     runpy.run_path(ROOT / "examples" / f"{example}.py")
     assert printed in capsys.readouterr().out
+
+
+def test_the_notebook_runs_and_shows_tables():
+    notebook = nbformat.read(ROOT / "examples/tour.ipynb", as_version=4)
+    nbclient.NotebookClient(notebook, timeout=120).execute()
+    shown = [cell.outputs[-1].data["text/html"] for cell in notebook.cells if cell.cell_type == "code"]
+    assert ["<table" in html for html in shown] == [True] * 7
+    assert ["Mint" in html for html in shown[:3]] == [True] * 3  # titles, not only ids
+
+
+def test_links_lead_to_headings():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+    links = [
+        (page, *link) for page in PAGES for link in re.findall(r"\]\(([\w./-]*)#([^)]+)", page.read_text())
+    ]
+    broken = [
+        link for link in links if link[2] not in anchors(link[0].parent / link[1] if link[1] else link[0])
+    ]
+    assert broken == []
