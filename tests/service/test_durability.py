@@ -17,6 +17,7 @@ def stored(source):
     return b"".join(path.read_bytes() for path in source.with_suffix(".csv.live").iterdir())
 
 
+@pytest.mark.slow
 def test_kills_amid_retried_events_item_changes_and_reloads(tmp_path):
     source, options = orders(tmp_path), ["--item-info", tmp_path / "products.csv", "--tidy-every", "20"]
     original, n_bought, priced = source.read_bytes(), dict.fromkeys(["ann", "bea", "cy"], 0), []
@@ -164,6 +165,7 @@ def test_forgetting_outlasts_restart_and_rebase(tmp_path, capsys):
     assert "other columns" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_saved_model_is_served_and_new_ratings_count_as_new(tmp_path):
     rows = [(user, item, 5 - user % 2, 1e9) for user in range(4) for item in ("old", f"own{user}")]
     nk.Popular(half_life=1).fit(rows).save(source := tmp_path / "popular.nearkin")
@@ -174,6 +176,7 @@ def test_a_saved_model_is_served_and_new_ratings_count_as_new(tmp_path):
         assert (best["id"], best["score"]) == ("new", 1)
 
 
+@pytest.mark.slow
 def test_a_folder_is_served_and_a_rating_from_the_future_can_be_changed(tmp_path):
     (source := tmp_path / "parts").mkdir()
     rows = [("ann", "tea", 5, 4e9), ("bob", "tea", 1, 4e9)]

@@ -136,6 +136,16 @@ def test_an_export_may_hold_totals_or_drop_old_rows(started):
     assert ratings_of(live.view, "cy") == {"jam": 2}
 
 
+@pytest.mark.parametrize("order", ["step", "time"])
+def test_posted_clicks_follow_the_stored_ones_in_the_order_sent(started, order):
+    rows = [{"user": "ann", "item": item, order: 1_600_000_000 + at} for at, item in enumerate("cb")]
+    live = started(nk.NextItem().fit(rows))
+    live.write(live.view.source.intake.events([Rating(user="ann", item=item) for item in "dca"])).result()
+    live.settle().result()
+    ratings = live.view.served.model.ratings
+    assert ratings.item_ids.at(ratings.sequences.items) == list("cbdca")
+
+
 def test_readers_see_their_writes_while_the_model_is_stuck(started, monkeypatch):
     model, release = nk.ItemKNN().fit(CRITICS), threading.Event()
     monkeypatch.setattr(Served, "warmed", lambda self, _: release.wait() and self)

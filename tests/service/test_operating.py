@@ -53,6 +53,7 @@ def test_an_event_that_does_not_suit_the_source_is_refused(tills, fields, words)
     assert tills.get("/ratings?user=new").status_code == 404
 
 
+@pytest.mark.slow
 def test_kinds_count_by_their_weights(tmp_path):
     rows = [("ann", "tea", "view"), ("ann", "jam", "purchase"), ("bob", "tea", "cart")]
     with serving(write_rows(tmp_path / "log.csv", ["user", "item", "event"], rows)) as server:
@@ -107,6 +108,7 @@ def test_items_are_added_changed_and_taken_off_every_list(tmp_path):
         assert all("cup" in ids_in(listed) for listed in lists(server))
 
 
+@pytest.mark.slow
 def test_reloading_under_load_fails_no_request_and_counts_each_event_once(tmp_path):
     source, exported, stop = tmp_path / "model.nearkin", [], threading.Event()
 
@@ -180,6 +182,7 @@ def test_sighup_reloads_and_a_bad_file_leaves_the_old_model_serving(tmp_path):
         assert server.read("/ratings", user="ann") == {"teapot": 14}
 
 
+@pytest.mark.slow
 def test_a_reload_reads_the_item_table_again(tmp_path):
     with serving(orders(tmp_path), "--item-info", table := tmp_path / "products.csv") as server:
         table.write_text(table.read_text().replace("Cup", "Beaker"))

@@ -21,6 +21,7 @@ JSON = {"content-type": "application/json"}
 def printed(shared, capsys):
     def run(command, *options):
         tables = ["--item-info", str(shared.source.with_name("items.csv"))]
+        tables *= (command, options[0]) != ("similar", "--user")
         assert main([command, str(shared.source), *options, *tables, "--format", "json"]) == 0
         rows = json.loads(capsys.readouterr().out)
         assert rows

@@ -117,3 +117,10 @@ def test_cells_take_the_type_of_their_column_or_widen_it():
         "size": ["1", None, "large"],
         "title": [None, None, "Tea"],
     }
+
+
+@pytest.mark.parametrize(("yes", "no"), [(1, 0), (True, False), ("yes", "False")])
+def test_titles_and_stock_go_to_the_columns_that_the_table_has_for_them(yes, no):
+    table = nk.Features({1: {"name": "Tea", "Available": yes}, 2: {"name": "Jam", "Available": yes}})
+    changed = with_cells(table, {2: {"title": "Plum jam", "available": False}})
+    assert changed.table.to_pydict() == {"name": ["Tea", "Plum jam"], "Available": [yes, no]}

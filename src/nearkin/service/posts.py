@@ -11,16 +11,16 @@ from nearkin.core.errors import InputError
 from nearkin.data.feedback import usual_top
 from nearkin.data.weights import Weights
 from nearkin.features.table import Features
-from nearkin.ranking.filtering.item_columns import AVAILABLE, availability_column
 from nearkin.reading.sources import seconds_of
 from nearkin.recommenders import Recommender
 from nearkin.service import schemas
 from nearkin.service.log.edits import Event, ItemChange, digest, weight_of
-from nearkin.service.log.item_table import extended
+from nearkin.service.log.item_table import column_for, extended
 from nearkin.service.log.source_events import SLACK
 
 MOST_COLUMNS = 200
 _LARGEST_COUNT = 1e15
+_TICK = 1e-6  # seconds, to keep the order within one request. A basket has no order.
 
 
 class Intake(NamedTuple):
@@ -70,7 +70,8 @@ class Intake(NamedTuple):
         for at, one in enumerate(posted):
             if one.user is None and one.basket is None:
                 raise InputError(f"body.{at}.user: Field required, except for a guest's line with a basket.")
-            is_dated, when = one.time is not None, now if one.time is None else next(given)
+            is_dated = one.time is not None
+            when = next(given) if is_dated else now + at * _TICK * (one.basket is None)
             if not when <= max(now, self.latest_time) + SLACK:
                 raise InputError(f"body.{at}.time: {one.time!r:.60} is blank, or lies in the future.")
             value, kind = self._valued(self.checked(one.rating, f"body.{at}.rating"), one.event, at)
@@ -100,19 +101,12 @@ class Intake(NamedTuple):
 def item_changes(posted: Sequence[schemas.Item], info: Features | None) -> list[ItemChange]:
     """Check some posted items against the columns of the item table."""
     table = pa.table({}) if info is None else info.table
-    names = {
-        "title": (info and info.title_column) or "title",
-        AVAILABLE: availability_column(info) or AVAILABLE,
-    }
     changes, columns = [], dict[str, list[Any]]()
     for one in posted:
-        cells = {
-            **one.features,
-            **{names[name]: getattr(one, name) for name in names.keys() & one.model_fields_set},
-        }
+        cells = {**one.features, **one.model_dump(include={"title", "available"}, exclude_unset=True)}
         changes.append(ItemChange(str(one.id), cells))
         for name, value in cells.items():
-            columns.setdefault(name, []).append(value)
+            columns.setdefault(column_for(name, info), []).append(value)
     if (new := columns.keys() - set(table.column_names)) and len(new) + table.num_columns > MOST_COLUMNS:
         raise InputError(f"New columns may bring the item table to at most {MOST_COLUMNS}.")
     for name, values in columns.items():

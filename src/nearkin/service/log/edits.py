@@ -143,14 +143,16 @@ def _without_users(ratings: Ratings, gone: Array) -> Ratings:
 
 
 def _columns(events: Sequence[Event], ratings: Ratings) -> Columns:
-    """Events as columns. Times are left out where the ratings have none to compare them with."""
+    """Events as columns. Where the ratings have steps and no times, a time serves as a late step."""
     values, baskets, kinds = ([getattr(one, name) for one in events] for name in ("value", "basket", "kind"))
     has_values = ratings.has_values and any(value is not None for value in values)
+    times = np.array([one.time for one in events], float)
     return Columns(
         users=_coded(one.user for one in events),
         items=_coded(one.item for one in events),
         values=np.array([1 if value is None else value for value in values], float) if has_values else None,
-        times=None if ratings.times is None else np.array([one.time for one in events], float),
+        times=None if ratings.times is None else times,
+        steps=times if ratings.has_order and ratings.times is None else None,
         baskets=_coded(baskets) if any(baskets) else None,
         kinds=_coded(kinds) if any(kinds) else None,
     )

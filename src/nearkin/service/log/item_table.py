@@ -9,6 +9,7 @@ import pyarrow as pa
 from nearkin.core.errors import InputError
 from nearkin.core.ids import Ids
 from nearkin.features.table import Features
+from nearkin.ranking.filtering.item_columns import AVAILABLE, availability_column
 from nearkin.reading.arrow import is_number, is_text, spelling
 
 _LIST_MARK = "|"
@@ -18,6 +19,7 @@ def with_cells(info: Features | None, cells: Mapping[Any, Mapping[str, Any]]) ->
     """Set some cells, given by item and then by column. New items and columns are blank elsewhere."""
     if info is None:
         info = Features.from_parts(Ids.of([]), pa.table({}))
+    cells = {id: {column_for(name, info): row[name] for name in row} for id, row in cells.items()}
     ids = info.ids.union(Ids.of(cells))
     old_rows, places = info.ids.positions(ids), ids.positions(list(cells))
     columns = {}
@@ -37,6 +39,13 @@ def with_cells(info: Features | None, cells: Mapping[Any, Mapping[str, Any]]) ->
     return Features.from_parts(ids, pa.table(columns), title)
 
 
+def column_for(name: str, info: Features | None) -> str:
+    """The column that a cell goes to. "title" and "available" mean the table's own, by any name."""
+    if name.casefold() == AVAILABLE:
+        return availability_column(info) or AVAILABLE
+    return info.title_column if name == "title" and info is not None and info.title_column else name
+
+
 def extended(column: Any, name: str, values: list[Any]) -> Any:
     """A column with some values after its own. Those that do not suit its type are refused."""
     if pa.types.is_dictionary(column.type):
@@ -47,7 +56,8 @@ def extended(column: Any, name: str, values: list[Any]) -> Any:
         values = [value if value is None or isinstance(value, list) else [value] for value in values]
     try:
         added = pa.array(values)
-        if not (is_number(column) and is_number(added)) and column.type != pa.null():
+        may_widen = all(is_number(part) and part.type != pa.bool_() for part in (column, added))
+        if not may_widen and column.type != pa.null():
             added = added.cast(column.type)
         tables = [pa.table({name: part}) for part in (column, added)]
         return pa.concat_tables(tables, promote_options="permissive")[name]
