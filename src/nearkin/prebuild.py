@@ -6,7 +6,10 @@ They land in the user's cache, and the build hook has them copied to a folder fo
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,6 +21,7 @@ import pyarrow.csv
 import nearkin as nk
 from nearkin.core.compiling import cache
 from nearkin.core.compiling.kernel import object_files
+from nearkin.core.threads import thread_count
 
 # Rows as long as these go through panels. Those of floats are float32 only past 1,024 columns.
 _USERS, _ITEMS, _SHARE = 150, 1100, 0.25
@@ -40,11 +44,12 @@ def tables() -> Iterator[dict[str, Any]]:
         yield {"user": users, "item": items, **values, **times}
 
 
-def search(rows: Any) -> None:
-    """What `similar` does."""
-    nk.neighbors(rows)
-    nk.neighbors(rows, against=rows)
-    nk.top_matches(rows, 0)
+def all_ratings() -> Iterator[nk.Ratings]:
+    """Each table as it comes out of a file."""
+    with TemporaryDirectory() as scratch:
+        for number, table in enumerate(tables()):
+            pyarrow.csv.write_csv(pa.table(table), path := Path(scratch, f"{number}.csv"))
+            yield nk.read(path)
 
 
 def recommend(ratings: nk.Ratings) -> None:
@@ -72,25 +77,48 @@ def evaluate(ratings: nk.Ratings) -> None:
         nk.evaluate(model, train, test, seen="allow" if isinstance(model, nk.BuyAgain) else "exclude")
 
 
+def searches() -> None:
+    """What `similar` and `match` do."""
+    for ratings in all_ratings():
+        for rows in (ratings, ratings.T, ratings.to_scipy().astype(np.float32)):
+            nk.neighbors(rows)
+            nk.neighbors(rows, against=rows)
+            nk.top_matches(rows, 0)
+    random = np.random.default_rng(0)
+    nk.neighbors(random.standard_normal((3000, 16), np.float32), 10)
+    names = ["".join(letters) for letters in random.choice(list("abcdefgh"), (400, 9))]
+    nk.neighbors(nk.ngrams(names), None, min_score=0.8)
+
+
+def models() -> None:
+    """What the commands that fit a model do."""
+    for ratings in all_ratings():
+        recommend(ratings)
+        evaluate(ratings)
+
+
+def metrics() -> None:
+    """One query under every metric, as the service's page offers them."""
+    for ratings in all_ratings():
+        for name in nk.metrics.NAMES:
+            nk.top_matches(ratings.T, 0, metric=name)
+
+
+def used_by(calls: Callable[[], None]) -> dict[str, cache.ObjectFile]:
+    """Make the calls, and return all the object files that this process has used."""
+    with warnings.catch_warnings(action="ignore"):
+        calls()
+    return object_files
+
+
 def main(folder: Path | None = None) -> None:
-    """Make every call, and copy all the kernels that they used to `folder`."""
-    with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
-        for table in tables():
-            pyarrow.csv.write_csv(pa.table(table), path := Path(scratch, "events.csv"))
-            ratings = nk.read(path)
-            for rows in (ratings, ratings.T, ratings.to_scipy().astype(np.float32)):
-                search(rows)
-            recommend(ratings)
-            evaluate(ratings)
-            if ratings.times is None:  # the service's page offers every metric
-                for name in nk.metrics.NAMES:
-                    nk.top_matches(ratings.T, 0, metric=name)
-        random = np.random.default_rng(0)
-        nk.neighbors(random.standard_normal((3000, 16), np.float32), 10)
-        names = ["".join(letters) for letters in random.choice(list("abcdefgh"), (400, 9))]
-        nk.neighbors(nk.ngrams(names), None, min_score=0.8)
+    """Make all the calls, and copy their kernels to `folder`."""
+    jobs = models, metrics, searches
+    # A process compiles one function at a time.
+    with ProcessPoolExecutor(min(len(jobs), thread_count(None)), get_context("spawn")) as pool:
+        files = ChainMap(*pool.map(used_by, jobs))
     if folder is not None:
-        for key, file in object_files.items():
+        for key, file in files.items():
             cache.write(folder, key, file)
 
 

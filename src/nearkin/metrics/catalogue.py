@@ -1,5 +1,6 @@
 """The named metrics: how one is declared, found by name and described."""
 
+import copyreg
 import functools
 import inspect
 import math
@@ -83,6 +84,14 @@ def spec_of(metric: Metric) -> str | None:
     ]
     spec = metric.name + ("," if ":" in metric.name else ":") * bool(limits) + ",".join(limits)
     return spec if _by_name(spec) == metric else None
+
+
+def _pickled(metric: Metric) -> Any:
+    """How to pickle a metric. A named one goes by name, since it hides its `finish` in their module."""
+    return (get, (spec,)) if (spec := spec_of(metric)) else metric.__reduce_ex__(4)
+
+
+copyreg.pickle(Metric, _pickled)
 
 
 @functools.lru_cache(maxsize=256)

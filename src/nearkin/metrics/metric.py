@@ -214,12 +214,6 @@ class Metric:
             limits["min_score"] = check_number("min_score", min_score, -math.inf)
         return replace(self, **limits) if limits else self
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        """A named metric has taken its `finish`'s place in their module, so it travels by name."""
-        from nearkin.metrics.catalogue import get, spec_of
-
-        return (get, (spec,)) if (spec := spec_of(self)) else super().__reduce_ex__(protocol)
-
     def __repr__(self) -> str:
         own = self.on_rows or self.on_shared or self.finish
         return f"<Metric {self.name or getattr(own, '__name__', 'of your own')}>"
