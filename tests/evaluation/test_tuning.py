@@ -47,7 +47,7 @@ def test_the_winner_is_unfitted_and_leads_every_family_and_the_defaults(found):
     assert ranked == sorted(ranked, reverse=True)
     assert ranked[0] > dict(scores(found))["popular"]
     tried = " ".join(model for model, _ in scores(found))
-    parts = "user-knn: ease: graph-filter: rp3beta degree_weighted tfidf second_hop learned"
+    parts = "user-knn: ease: graph-filter: rp3beta degree_weighted tfidf second_hop"
     assert all(part in tried for part in parts.split())
     assert "item-knn" in dict(scores(found))
 
@@ -148,6 +148,25 @@ def test_a_model_of_ones_own_can_win(ratings):
             return {item: 1.0 for item in ratings[user] if ratings[user][item] > 3}
 
     assert isinstance(nk.tune(ratings, models=[Oracle(), "popular"]).best, Oracle)
+
+
+def test_a_blend_wins_only_where_it_gains():
+    tastes = {user: range(user % 2, 40, 2) for user in range(80)}
+
+    class Half(nk.Recommender):
+        """Knows the user's taste among half of the items."""
+
+        first = 0
+
+        def score(self, user, history):
+            return {item: 1.0 for item in tastes[user] if 0 <= item - self.first < 20}
+
+    class OtherHalf(Half):
+        first = 20
+
+    assert isinstance(nk.tune(tastes, n=5, models=[Half(), OtherHalf(), "hybrid"]).best, nk.Hybrid)
+    solved = nk.tune(tastes, n=5, models=["ease", "user-knn", "hybrid"], patience=1)
+    assert not any("+" in trial.model for trial in solved.leaderboard)
 
 
 def test_the_search_stops_when_nothing_improves():

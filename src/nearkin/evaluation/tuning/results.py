@@ -36,7 +36,7 @@ class Tuning(Tabular):
     Attributes
     ----------
     leaderboard : tuple of Trial
-        Every model tried, best first.
+        The models tried, best first. A blend that gained nothing is left out.
     measure : str
         What they were ranked by.
     summary : tuple of str

@@ -28,6 +28,7 @@ _HOPED_GAIN = 0.15  # what tuning may add to a family's first result; the hope s
 _LEAST_GAIN = 1.001
 _SECOND_HOPS = (-0.25, -0.15, -0.35)
 _MOST_BLENDED = 4
+_LEAST_GAIN_OF_A_BLEND = 1.005  # it costs as much as all its parts, so a tie goes to the single model
 
 
 class Budget(NamedTuple):
@@ -99,7 +100,8 @@ class Search:
             if self.budget.spent(self.started) < _BEFORE_FINISHING and not self._is_hopeless(branch.start):
                 self._draw(branch, len(branch.family.guesses))
         self._follow_promise(_BEFORE_FINISHING)
-        self._try(self._blends() if blends else [])
+        if blends:
+            self._try_blends()
         self._try(self._with_second_hops(starts))
         self._follow_promise(1)
 
@@ -168,14 +170,17 @@ class Search:
         best = next((model for model in models if type(model) is ItemKNN and not model.second_hop), None)
         return [Candidate(best.unfitted(second_hop=hop)) for hop in _SECOND_HOPS] if free and best else []
 
-    def _blends(self) -> list[Candidate]:
-        """Learned blends of the best model of each kind: of the first two kinds, then of more."""
+    def _try_blends(self) -> None:
+        """Blend the best model of each kind, two and then more, and keep the blends that clearly gain."""
         best: dict[str, Recommender] = {}
         for outcome in self.ranked(self.outcomes):
             best.setdefault(outcome.model.name, outcome.model)
         parts = [model for name, model in best.items() if name not in (Hybrid.name, "popular")]
         sizes = {min(size, len(parts)) for size in (2, _MOST_BLENDED)} - {0, 1}
-        return [Candidate(Hybrid(parts[:size], weights="learned")) for size in sorted(sizes)]
+        before, merit = list(self.outcomes), self.validation.merit
+        needed = _LEAST_GAIN_OF_A_BLEND * max(map(merit, before))
+        blended = self._try([Candidate(Hybrid(parts[:size], weights="learned")) for size in sorted(sizes)])
+        self.outcomes = before + [outcome for outcome in blended if merit(outcome) > needed]
 
     def _try(self, candidates: Sequence[Candidate]) -> list[Outcome]:
         """The outcomes of as many candidates as the budget lets start. None is fitted twice."""
