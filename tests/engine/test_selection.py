@@ -6,6 +6,7 @@ from scipy import sparse
 
 import nearkin as nk
 from nearkin.core.compiling.kernel import kernel
+from nearkin.engine import twins
 from nearkin.engine.kernels.selection import cut, slack_for, sort
 from nearkin.engine.plan import forced
 
@@ -104,3 +105,28 @@ def test_cutting_and_sorting_any_keys(kind, n_candidates):
             kept = top_of(keys, tags, count, k, np.empty(2 * count, np.int64))
             assert min(k, count) <= kept <= k + slack_for(k)
             assert list(zip(keys[:kept].tolist(), tags[:kept].tolist(), strict=True)) == wanted[:kept]
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [
+        "cosine",
+        *(
+            pytest.param(spec, marks=pytest.mark.slow)
+            for spec in ("cosine:min_score=0.7", "asymmetric_cosine:alpha=0.2")
+        ),
+    ],
+)
+def test_rows_of_one_entry_that_share_a_search_get_their_own_lists(metric, monkeypatch):
+    rng = np.random.default_rng(5)
+    rows = np.repeat(np.arange(3000), np.minimum(rng.zipf(2.2, 3000), 30))
+    matrix = sparse.csr_array((np.ones(len(rows)), (rows, rng.integers(1, 16, (2, len(rows))).prod(axis=0))))
+    matrix.data[:] = rng.integers(0, 4, matrix.nnz)
+    found = []
+    for fewest in (1000, 10**9):
+        monkeypatch.setattr(twins, "_FEWEST_ROWS", fewest)
+        for traversal in ("scatter", "mixed", "panel"):
+            with forced(traversal):
+                found.append([nk.neighbors(matrix, k, metric) for k in (1, 6, 40)])
+    assert (np.diff(matrix.indptr) == 1).sum() > 1900
+    assert all(graphs == found[-1] for graphs in found)

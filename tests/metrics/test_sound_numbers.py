@@ -118,6 +118,7 @@ def test_narrow_types_do_not_wrap(traversal, count, value):
         )
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # NumPy's totals of such values overflow
 @pytest.mark.parametrize("name", NAMES)
 def test_no_score_is_nan_or_infinite(name):
     values = [0.0, 5e-324, 1e-160, 1.0, 1e160, 1.7e308]

@@ -11,9 +11,10 @@ the same bits:
   metric that is not compiled yet.
 
 `plan` sorts rows by size and splits them: the head goes through the panel and the tail is
-scattered. `selection` keeps the top k for both, by the integer keys of `metrics.scores`. `fold` puts
-the metric's own `step` and `finish` into the kernels. Kernels are serial and release the GIL;
-`core.threads` feeds them short blocks, which gives progress, Ctrl-C and safety under fork.
+scattered. Equal rows of one entry share a search (`twins`). `selection` keeps the top k, by the
+integer keys of `metrics.scores`. `fold` puts the metric's own `step` and `finish` into the kernels.
+Kernels are serial and release the GIL; `core.threads` feeds them short blocks, which gives progress,
+Ctrl-C and safety under fork.
 """
 
 from nearkin.engine.parts import Index, PreparedRows, TopK

@@ -19,6 +19,7 @@ from nearkin.engine.plain import plain_top_k
 from nearkin.engine.run_panel import Task, by_size, has_one_sum, sweep_among, sweep_for
 from nearkin.engine.run_scatter import Listed, Search, is_cached, scatter_all, scatter_one, work_of
 from nearkin.engine.storage import storages_within
+from nearkin.engine.twins import twins_in
 from nearkin.metrics.metric import Metric
 
 _SLOW_STEPS = 200_000
@@ -102,7 +103,18 @@ def _among(search: Search) -> TopK:
     values = matrix.values[:0] if search.fold.counts_only else matrix.values
     postings = Matrix(*matrix.rows_by_columns(tail, column_sizes, values), matrix.n_rows)
     work, _ = work_of(matrix, tail, column_sizes)
-    return scatter_all(search, postings, work, np.maximum(work - matrix.sizes, 0), listed)
+    most_met = np.maximum(work - matrix.sizes, 0)
+    if search.resources.memory is not None or (twins := twins_in(search.queries)) is None:
+        return scatter_all(search, postings, work, most_met, listed)
+    copies, shared = np.full(matrix.n_rows, -1, np.int32), _for_leaders(search, twins.leaders)
+    copies[twins.members], work[twins.members] = twins.groups, 0
+    return scatter_all(search, postings, work, most_met, listed, (copies, shared))
+
+
+def _for_leaders(search: Search, leaders: Array) -> TopK:
+    """The lists that twins share. Each has one match more and skips nobody, since a twin drops itself."""
+    no_skips = np.zeros(len(leaders) + 1, np.int64), np.empty(0, np.int32)
+    return _for(None, search._replace(queries=search.queries.take(leaders), k=search.k + 1, skip=no_skips))
 
 
 def _head_among(search: Search) -> Listed | None:

@@ -20,6 +20,7 @@ from nearkin.engine.parts import Index, PreparedRows, TopK
 
 _NO_LISTS = new_shortlists(0, 1, 1, 0)
 _NO_SHORTLIST = np.full(1, -1, np.int32)
+_NO_COPIES = np.empty(0, np.int32), TopK.empty(np.empty(0, np.int64))
 _MATCH_BYTES = 16
 
 
@@ -51,9 +52,17 @@ def work_of(matrix: Matrix, rows: Array, column_sizes: Array) -> tuple[Array, in
 
 
 def scatter_all(
-    search: Search, postings: Matrix, work: Array, most_met: Array, listed: Listed | None
+    search: Search,
+    postings: Matrix,
+    work: Array,
+    most_met: Array,
+    listed: Listed | None,
+    copies: tuple[Array, TopK] = _NO_COPIES,
 ) -> TopK:
-    """Each query's top k. It walks `work` postings, in which it meets at most `most_met` candidates."""
+    """Each query's top k. It walks `work` postings, in which it meets at most `most_met` candidates.
+
+    `copies` says which of some finished lists each query copies instead, or -1.
+    """
     queries, index, fold, k, skip, _, resources = search
     n_queries, threads = queries.matrix.n_rows, thread_count(resources.threads)
     lists, shortlist, n_complete = _NO_LISTS, _NO_SHORTLIST.repeat(n_queries), 0
@@ -64,7 +73,7 @@ def scatter_all(
     room = np.minimum(most_met, k)
     check_room(int(room.sum()) * _MATCH_BYTES, "The results", "Ask for fewer matches.")
     top, found = TopK.empty(room), np.empty(n_queries, np.int64)
-    asked, compiled = Queries(queries.row_stats, *skip, shortlist, n_complete), fold.bind(scatter)
+    asked, compiled = Queries(queries.row_stats, *skip, shortlist, n_complete, *copies), fold.bind(scatter)
     arguments = queries.matrix, postings, asked, index.row_stats, lists, _job(search), top, found
 
     def run(mine: Iterator[tuple[int, int]]) -> None:
@@ -100,7 +109,10 @@ def is_cached(search: Search) -> bool:
 def _for_one(search: Search, scratch: Scratch, postings: Matrix, top: TopK) -> tuple[Any, ...]:
     """The kernel's arguments for one query, whose count of matches becomes the end of `top`."""
     matrix, row_stats, _ = search.queries
-    asked, candidates = Queries(row_stats, *search.skip, _NO_SHORTLIST, 0), search.index.row_stats
+    asked, candidates = (
+        Queries(row_stats, *search.skip, _NO_SHORTLIST, 0, *_NO_COPIES),
+        search.index.row_stats,
+    )
     return 0, 1, scratch, matrix, postings, asked, candidates, _NO_LISTS, _job(search), top, top.indptr[1:]
 
 

@@ -57,6 +57,9 @@ class Queries(NamedTuple):
     """Which of the panel's shortlists each query has, or -1."""
     n_complete: int
     """The shortlists before this one are complete, so their queries walk no postings."""
+    copies: Array
+    """Which list of `shared` each query copies, without itself, or -1. Empty if none does."""
+    shared: TopK
 
 
 class Scratch(NamedTuple):
@@ -106,7 +109,9 @@ def scatter(
     to = top.indptr[first]
     for query in range(uint64(first), uint64(last)):
         count = 0
-        if top.indptr[query] < top.indptr[query + ONE]:
+        if len(queries.copies) and queries.copies[query] >= 0:
+            count = copy_list(queries.shared, queries.copies[query], int64(query), job.k, top, to)
+        elif top.indptr[query] < top.indptr[query + ONE]:
             work, end = int64(0), 0
             if not 0 <= queries.shortlist[query] < queries.n_complete:
                 for entry in range(rows.indptr[query], rows.indptr[query + ONE]):
@@ -120,6 +125,23 @@ def scatter(
             count = select(query, direct, end, scratch, queries, candidates, lists, job, top, to)
         found[query] = count
         to += count
+
+
+@linked
+def copy_list(shared: TopK, listed: int, own: Any, k: int, top: TopK, to: int) -> int:
+    """Write the first `k` matches of a list, other than `own`, from `to` on. Returns how many."""
+    start, size = shared.indptr[listed], shared.indptr[listed + 1] - shared.indptr[listed]
+    before = size
+    for at in range(uint64(size)):
+        before = min(before, int64(at) if shared.positions[uint64(start) + at] == own else size)
+    count = min(k, size - (before < size))
+    before = min(before, count)
+    for source, target, n in ((start, to, before), (start + before + 1, to + before, count - before)):
+        for at in range(uint64(n)):
+            top.positions[uint64(target) + at] = shared.positions[uint64(source) + at]
+            top.scores[uint64(target) + at] = shared.scores[uint64(source) + at]
+            top.overlaps[uint64(target) + at] = 1
+    return count  # type: ignore[no-any-return]
 
 
 @linked
