@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from nearkin.search import *  # noqa: F403
     from nearkin.storage.atomic import locked as locked
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that `nearkin --help` loads no heavy library.
 _MODULES = {
