@@ -9,7 +9,7 @@ import pytest
 import nearkin as nk
 from nearkin.core.compiling.fingerprint import fingerprint
 from nearkin.core.compiling.kernel import kernel
-from nearkin.core.matrix import Matrix
+from nearkin.core.matrix import Matrix, check_structure
 
 
 class Line(NamedTuple):
@@ -62,7 +62,7 @@ def test_a_matrix_goes_in_and_a_tuple_comes_out():
 )
 def test_a_matrix_that_points_outside_itself_is_refused(indptr, indices):
     with pytest.raises(nk.InputError, match="damaged"):
-        Matrix(np.array(indptr), np.array(indices), np.ones(2), 3).checked()
+        check_structure(np.array(indptr), np.array(indices), np.ones(2), 3)
 
 
 @pytest.mark.parametrize("n_rows", [5, 90])

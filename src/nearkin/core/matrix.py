@@ -14,7 +14,10 @@ _FEW_ENTRIES = 256  # so few need no kernel, and a tiny table loads none
 
 
 def check_structure(indptr: Array, indices: Array, values: Array, n_columns: int) -> None:
-    """Refuse arrays that make no compressed sparse matrix. It takes one pass over the indices."""
+    """Refuse arrays that make no compressed sparse matrix. Kernels follow them without looking.
+
+    Call it on arrays from outside before their indices are narrowed to 32 bits. It takes one pass.
+    """
     if any(array.ndim != 1 for array in (indptr, indices, values)) or len(indices) != len(values):
         raise InputError("The sparse matrix is damaged: it does not have one value for each index.")
     if not len(indptr) or indptr[0] != 0 or indptr[-1] != len(indices) or (indptr[1:] < indptr[:-1]).any():
@@ -53,15 +56,6 @@ class Matrix:
     def of_ones(cls, indptr: Array, indices: Array, n_columns: int) -> "Matrix":
         """Lists of positions, as a matrix whose every entry is 1."""
         return cls(indptr, indices, np.ones(len(indices), np.float32), n_columns)
-
-    def checked(self) -> "Matrix":
-        """This matrix, if its offsets and indices stay within bounds. Kernels follow them without looking.
-
-        Call it on every matrix whose arrays come from outside. Indices wider than 32 bits must be
-        checked before they are narrowed, with `check_structure`.
-        """
-        check_structure(self.indptr, self.indices, self.values, self.n_columns)
-        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Matrix, (self.indptr, self.indices, self.values, self.n_columns)

@@ -117,7 +117,7 @@ def scatter(
                 for entry in range(rows.indptr[query], rows.indptr[query + ONE]):
                     column = uint64(rows.indices[entry])
                     work += int64(postings.indptr[column + ONE] - postings.indptr[column])
-            direct = work >= job.direct_from
+            direct = bool(work >= job.direct_from)
             if work:
                 lined_up = scratch.scored, scratch.shared
                 end = fold_postings(query, direct, scratch.slots, rows, postings, lined_up, job.scoring)
@@ -141,7 +141,7 @@ def copy_list(shared: TopK, listed: int, own: Any, k: int, top: TopK, to: int) -
             top.positions[uint64(target) + at] = shared.positions[uint64(source) + at]
             top.scores[uint64(target) + at] = shared.scores[uint64(source) + at]
             top.overlaps[uint64(target) + at] = 1
-    return count  # type: ignore[no-any-return]
+    return count
 
 
 @linked
