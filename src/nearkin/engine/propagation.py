@@ -14,6 +14,7 @@ from nearkin.core.matrix import Matrix
 from nearkin.engine.kernels.propagation import LANES, gather_one, gather_panel
 
 _POWER_STEPS = 16  # the eigenvalue only sets a scale, so a rough one will do
+_RANDOM_PANELS = 2
 _MOST_ALONE = 4  # a panel is about as much work as this many single signals
 
 
@@ -43,6 +44,22 @@ def stepped(walk: Walk, signal: Array) -> Array:
     panel.items[:, 0] = signal
     panel.step()
     return panel.items[:, 0]
+
+
+def local_density(walk: Walk) -> Array:
+    """Estimate the squared length of each row of W² diag(item_scales)^½, from random signals.
+
+    It is high for an item in a tight cluster, which sends back much of what it receives.
+    """
+    random, squares = np.random.default_rng(0), np.zeros(len(walk.item_scales))
+    for _ in range(_RANDOM_PANELS):
+        panel = _Panel(walk, LANES)
+        panel.items[:] = 2 * random.integers(2, size=panel.items.shape, dtype=np.int8) - 1
+        panel.items *= np.sqrt(walk.item_scales)[:, None]
+        panel.step()
+        panel.step()
+        squares += np.square(panel.items).sum(axis=1)
+    return squares / (_RANDOM_PANELS * LANES)
 
 
 def filtered(walk: Walk, signals: Matrix, coefficients: Array) -> Array:

@@ -14,7 +14,13 @@ from nearkin.core.memory import check_room
 from nearkin.core.resources import Resources
 from nearkin.core.threads import map_in_threads, thread_count
 from nearkin.engine.kernels.propagation import LANES
-from nearkin.ranking.fitting.graph_terms import FilterGraph, Histories, filter_graph, first_weights
+from nearkin.ranking.fitting.graph_terms import (
+    FilterGraph,
+    Histories,
+    filter_graph,
+    first_weights,
+    leaning_popular,
+)
 from nearkin.ranking.fitting.holdout import MOST_USERS, HeldOut, Method, hold_out, method_for
 from nearkin.ranking.fitting.weight_fitting import (
     FEWEST_RATINGS,
@@ -33,7 +39,7 @@ from nearkin.recommenders.time_aware import Powers, TimeAware
 
 _MOST_HOPS = 12  # beyond this, float32 cannot tell the terms apart
 _HELD_SHARE = 0.1
-_CANDIDATES = 150
+_CANDIDATES = 100
 _PILOT_USERS = 1000
 _MOST_DRAWS = 5
 _LARGE_AUDIENCE = 1000  # one walk back from the item then replaces one for each user, but rounds differently
@@ -207,9 +213,9 @@ class GraphFilter(TimeAware):
             draws += [draw(seed=seed) for seed in range(1, min(MOST_USERS // n_users, _MOST_DRAWS))]
         few = draws[0]._replace(users=draws[0].users[:_PILOT_USERS])
         pilot = fit_weights(Examples.stacked(self._examples(few, start, resources)), start)
-        return fit_weights(
-            Examples.stacked([one for held in draws for one in self._examples(held, pilot, resources)]), start
-        )
+        examples = Examples.stacked([one for held in draws for one in self._examples(held, pilot, resources)])
+        fitted = fit_weights(examples, start)
+        return leaning_popular(fitted) if self._held_out_method == "random" else fitted
 
     def _examples(self, held: HeldOut, weights: Weights, resources: Resources) -> list[Examples]:
         """Describe the best candidates under `weights` of a model that has not seen the held-out events."""

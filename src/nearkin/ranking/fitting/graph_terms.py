@@ -18,9 +18,11 @@ from nearkin.engine.propagation import Walk
 from nearkin.ranking.fitting.weight_fitting import Examples, Weights
 
 _USER_DAMPING = 10
+_TINY = 1e-30  # float32 can round a trait to 0 under high powers
 _DEGREE_POWERS = (0.4, 0.1)  # how much each signal holds back the popular items of a history
+_LEAN = 0.1  # gained 1% or more on five splits by order, and lost about 1% on a random one
 _FIRST_TERMS = (1.5, -0.5)  # 2W - W²
-_FIRST_TRAITS = (0.7, 0.0, 0.0, 0.0)
+_FIRST_TRAITS = (0.7, 0.0, 0.0, 0.0, 0.0)
 
 
 class Histories(NamedTuple):
@@ -104,11 +106,12 @@ def filter_graph(
         links.column_sums(links.per_entry(walk.user_scales)) / at_least_one,
         # How much it receives when every item sends.
         propagation.stepped(walk, np.sqrt(walk.item_scales)),
+        propagation.local_density(walk),
     ]
     logs = np.zeros((len(traits), links.n_columns))
     typical_size = 1.0
     if links.n_entries:
-        linked = np.log(np.array(traits)[:, is_linked])
+        linked = np.log(np.array(traits)[:, is_linked] + _TINY)
         logs[:, is_linked] = linked - linked.mean(axis=1, keepdims=True)
         typical_size = float(np.median(links.sizes[links.sizes > 0]))
     return FilterGraph(walk, np.vstack([logs, np.log(trends)]), typical_size)
@@ -119,3 +122,13 @@ def first_weights(hops: int, has_recency: bool, trend: float) -> Weights:
     terms = np.zeros((2, len(_DEGREE_POWERS) + has_recency, hops))
     terms[:, -1 if has_recency else 0, : len(_FIRST_TERMS)] = _FIRST_TERMS[:hops]
     return Weights(terms.ravel(), np.array([*_FIRST_TRAITS, trend]))
+
+
+def leaning_popular(weights: Weights) -> Weights:
+    """Favor popular items a little more than a fit on randomly held-out events does.
+
+    What users take later is more popular than a random part of what they took so far.
+    """
+    traits = weights.traits.copy()
+    traits[0] += _LEAN
+    return weights._replace(traits=traits)
