@@ -64,8 +64,9 @@ def defaults(folder):
     models = {"`ItemKNN()`": nk.ItemKNN(), "`UserKNN()`": nk.UserKNN(), "`GraphFilter()`": nk.GraphFilter()}
     yield "nDCG@10", "`Popular()`", "implicit cosine", "implicit BM25", *models
     for name in sorted(set(SETS) - {"gowalla"}):
-        found = nk.compare(models, *halves(folder, name))
-        peers = [implicit_ndcg(kind, found.truth) for kind in (CosineRecommender, BM25Recommender)]
+        train, test = halves(folder, name)
+        found, truth = nk.compare(models, train, test), Truth(train, test)
+        peers = [implicit_ndcg(kind, truth) for kind in (CosineRecommender, BM25Recommender)]
         yield name, found["popular"]["ndcg"], *peers, *(found[model]["ndcg"] for model in models)
 
 

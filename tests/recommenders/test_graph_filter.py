@@ -44,10 +44,12 @@ def test_the_walk_is_the_dense_polynomial(n_signals):
 
 
 def test_fitted_weights_beat_the_first_ones(monkeypatch):
-    train, test = nk.split(clicks(900))
+    """Here popularity is all that there is to learn, and the first weights hold it back."""
+    is_clicked = np.random.default_rng(0).random((900, 300)) < 0.3 / np.arange(1, 301) ** 0.5
+    train, test = nk.split(list(map(tuple, np.argwhere(is_clicked).tolist())))
     fitted = ndcg(nk.GraphFilter(), train, test)
     monkeypatch.setattr(graph_filter, "FEWEST_RATINGS", 10**9)
-    assert fitted > 1.01 * ndcg(nk.GraphFilter(), train, test)
+    assert fitted > 1.05 * ndcg(nk.GraphFilter(), train, test)
 
 
 def test_the_bits_depend_on_neither_threads_nor_batch(model):

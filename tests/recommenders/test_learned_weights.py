@@ -93,7 +93,7 @@ def halves():
     return ratings.keep_events(~is_held), ratings.keep_events(is_held)
 
 
-@pytest.fixture(scope="module", params=[nk.ItemKNN, nk.GraphFilter])
+@pytest.fixture(scope="module", params=[nk.ItemKNN, pytest.param(nk.GraphFilter, marks=pytest.mark.slow)])
 def hybrid(request, halves):
     return nk.Hybrid([request.param(), nk.ContentKNN()], "learned").fit(halves[0], ITEM_INFO)
 

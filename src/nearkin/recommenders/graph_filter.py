@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +21,7 @@ from nearkin.ranking.fitting.graph_terms import (
     first_weights,
     leaning_popular,
 )
-from nearkin.ranking.fitting.holdout import MOST_USERS, HeldOut, Method, hold_out, method_for
+from nearkin.ranking.fitting.holdout import MOST_DRAWS, MOST_USERS, HeldOut, Method, draws, method_for
 from nearkin.ranking.fitting.weight_fitting import (
     FEWEST_RATINGS,
     Examples,
@@ -41,7 +41,6 @@ _MOST_HOPS = 12  # beyond this, float32 cannot tell the terms apart
 _HELD_SHARE = 0.1
 _CANDIDATES = 100
 _PILOT_USERS = 1000
-_MOST_DRAWS = 5
 _LARGE_AUDIENCE = 1000  # one walk back from the item then replaces one for each user, but rounds differently
 _BYTES_PER_RATING = 64  # the graph both ways, and a copy of the data without the held-out events
 _FITTING = "Fitting the filter's weights"
@@ -205,15 +204,11 @@ class GraphFilter(TimeAware):
 
     def _fitted_weights(self, start: Weights, resources: Resources) -> Weights:
         """Fit twice: a pilot on few users picks the kind of candidates that the final weights must rank."""
-        draw = partial(hold_out, self.ratings, self.feedback, self._held_out_method, _HELD_SHARE)
-        draws = [draw(seed=0)]
-        if not (n_users := len(draws[0].users)):
+        if not (drawn := draws(self.ratings, self.feedback, self._held_out_method, _HELD_SHARE)):
             return start
-        if self._held_out_method == "random":  # where users are few, each gives up other events in turn
-            draws += [draw(seed=seed) for seed in range(1, min(MOST_USERS // n_users, _MOST_DRAWS))]
-        few = draws[0]._replace(users=draws[0].users[:_PILOT_USERS])
+        few = drawn[0]._replace(users=drawn[0].users[:_PILOT_USERS])
         pilot = fit_weights(Examples.stacked(self._examples(few, start, resources)), start)
-        examples = Examples.stacked([one for held in draws for one in self._examples(held, pilot, resources)])
+        examples = Examples.stacked([one for held in drawn for one in self._examples(held, pilot, resources)])
         fitted = fit_weights(examples, start)
         return leaning_popular(fitted) if self._held_out_method == "random" else fitted
 
@@ -232,9 +227,7 @@ class GraphFilter(TimeAware):
 
     def _check_room(self, resources: Resources) -> None:
         ratings, n_terms = self.ratings, len(self._first_weights().terms)
-        examples = (
-            min(_MOST_DRAWS * ratings.n_users, MOST_USERS) * min(_CANDIDATES, ratings.n_items) * n_terms
-        )
+        examples = min(MOST_DRAWS * ratings.n_users, MOST_USERS) * min(_CANDIDATES, ratings.n_items) * n_terms
         panels = thread_count(resources.threads) * LANES * (ratings.n_users + 3 * ratings.n_items)
         n_bytes = 4 * (3 * examples + panels) + _BYTES_PER_RATING * ratings.n_ratings
         check_room(n_bytes, "Fitting GraphFilter", "Use fewer threads, or ItemKNN.", budget=resources.memory)

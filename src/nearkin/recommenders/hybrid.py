@@ -15,7 +15,7 @@ from nearkin.core.threads import map_in_threads
 from nearkin.engine import TopK
 from nearkin.ranking.fitting.blend_weights import blend_examples, equal_weights, fit_blend
 from nearkin.ranking.fitting.blending import Blend, Chain, best_scores
-from nearkin.ranking.fitting.holdout import hold_out, method_for
+from nearkin.ranking.fitting.holdout import HeldOut, draws, method_for
 from nearkin.ranking.fitting.weight_fitting import FEWEST_RATINGS, Examples, LearnedWeights
 from nearkin.ranking.queries.batch import QueryBatch, fitted_users
 from nearkin.ranking.scores.votes import Reason, Scores
@@ -185,8 +185,12 @@ class Hybrid(Recommender):
         if self.weights != LEARNED:
             return None
         ratings, weights = self.ratings, equal_weights(len(self.models))
-        if ratings.n_ratings >= FEWEST_RATINGS and (examples := self._examples(resources)):
-            weights = fit_blend(Examples.stacked(examples))
+        if ratings.n_ratings >= FEWEST_RATINGS:
+            method = method_for(ratings, self._heeds("trend"), self._heeds("recency"))
+            item_share = 0.0 if self.item_info is None else _NEW_ITEM_SHARE
+            drawn = draws(ratings, self.feedback, method, _HELD_SHARE, item_share)
+            if examples := [one for held in drawn for one in self._examples(held, resources)]:
+                weights = fit_blend(Examples.stacked(examples))
         return LearnedWeights(weights, ratings.n_ratings)
 
     def _heeds(self, setting: str) -> bool:
@@ -194,13 +198,11 @@ class Hybrid(Recommender):
         values = [model.settings[setting] for model in self.models if setting in model.settings]
         return not values or any(values)
 
-    def _examples(self, resources: Resources) -> list[Examples]:
-        ratings, item_share = self.ratings, 0.0 if self.item_info is None else _NEW_ITEM_SHARE
-        method = method_for(ratings, self._heeds("trend"), self._heeds("recency"))
-        held = hold_out(ratings, self.feedback, method, _HELD_SHARE, item_share=item_share)
+    def _examples(self, held: HeldOut, resources: Resources) -> list[Examples]:
+        """Describe the best candidates of models that have not seen the held-out events."""
         data = self.data._replace(ratings=held.train, kind=self.feedback.kind)
-        parts = [model.trained_on(data, resources) for model in self.models] if len(held.users) else []
-        is_rated = ratings.matrix.column_sizes > 0
+        parts = [model.trained_on(data, resources) for model in self.models]
+        is_rated = self.ratings.matrix.column_sizes > 0
 
         def examples_of(start: int) -> Examples:
             queries = fitted_users(held.train, held.users[start : start + _USERS_AT_ONCE], self.default_seen)

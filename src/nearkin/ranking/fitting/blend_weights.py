@@ -22,6 +22,7 @@ from nearkin.ranking.scores.votes import Scores, Votes, matrix_of
 
 _CANDIDATES_EACH = 40
 _LIST_LENGTH = 10
+_RATED_SCALES = (0.05, 0.1, 0.2, 0.3, 0.45, 0.7, 1.0)
 _NEW_ITEM_SCALES = np.exp2(np.arange(-24, 13) / 8)
 
 
@@ -33,8 +34,9 @@ def equal_weights(n_models: int) -> Weights:
 def fit_blend(examples: Examples) -> Weights:
     """Fit the weights, and then check them on the top of each list, which the loss sees only roughly.
 
-    A model that does better alone than the blend takes its place. New items need to be shown to be rated, so
-    their weights go as high as keeps half of the blend's lead over the best single model.
+    A model that does better alone than the blend takes its place, and then each weight in turn tries a few
+    other values. New items need to be shown to be rated, so their weights go as high as keeps half of the
+    blend's lead over the best single model.
     """
     start = equal_weights(len(examples.terms) // 2)
     if (fitted := fit_weights(examples, start, positive=True)) is start:
@@ -42,6 +44,9 @@ def fit_blend(examples: Examples) -> Weights:
     rated, new = fitted.terms.reshape(2, -1)
     alone = np.eye(len(rated)) * rated.max()
     rated = max([rated, *alone], key=lambda weights: _gain(examples, weights, 0 * new))
+    for unit in alone:
+        tries = [rated, *(np.where(unit > 0, scale * unit, rated) for scale in _RATED_SCALES)]
+        rated = max(tries, key=lambda weights: _gain(examples, weights, 0 * new))
     gains = np.array([_gain(examples, rated, scale * new) for scale in _NEW_ITEM_SCALES])
     best_alone = min(max(_gain(examples, weights, weights) for weights in alone), gains.max())
     scale = _NEW_ITEM_SCALES[gains >= (best_alone + gains.max()) / 2].max()

@@ -18,6 +18,8 @@ Method = Literal["time", "last", "random"]
 MOST_USERS = 4000
 """Enough for a few dozen weights. It also bounds the work of a fit on large data."""
 
+MOST_DRAWS = 5
+
 _FEWEST_USERS = 300
 
 
@@ -47,6 +49,18 @@ def method_for(ratings: Ratings, heeds_trend: bool, heeds_recency: bool) -> Meth
     if heeds_trend and ratings.times is not None:
         return "time"
     return "last" if heeds_recency and ratings.has_order else "random"
+
+
+def draws(
+    ratings: Ratings, feedback: Feedback, method: Method, share: float, item_share: float = 0.0
+) -> list[HeldOut]:
+    """Call `hold_out` once or, at random and with few users, several times. None is without users."""
+    first = hold_out(ratings, feedback, method, share, 0, item_share)
+    if not len(first.users):
+        return []
+    seeds = range(1, min(MOST_USERS // len(first.users), MOST_DRAWS) if method == "random" else 0)
+    more = (hold_out(ratings, feedback, method, share, seed, item_share) for seed in seeds)
+    return [first, *(held for held in more if len(held.users))]
 
 
 def hold_out(
