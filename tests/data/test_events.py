@@ -247,3 +247,95 @@ def test_a_second_file_of_baskets_adds_new_baskets(tmp_path):
     both = changes.updated(old, new)
     expected = [{"tea", "jam"}, {"tea", "pie"}, {"ham", "egg"}]
     assert [set(row) for row in both.values()] == [set(row) for row in both.baskets.values()] == expected
+
+
+@pytest.mark.parametrize("flipped", [[("z", "bob", 5)], Ratings([("bob", "z", 5)]).T])
+def test_an_update_of_transposed_ratings_keeps_users_and_items_apart(flipped):
+    rows = [("ann", "x", 4), ("bob", "y", 2), ("bob", "z", 3)]
+    new, upright = (
+        changes.updated(Ratings(rows).T, flipped),
+        changes.updated(Ratings(rows), [("bob", "z", 5)]),
+    )
+    assert (new.T, new.T.events(), new.is_transposed) == (upright, upright.events(), True)
+
+
+def test_a_cut_of_transposed_events_keeps_the_guests():
+    by_item = Ratings(LINES).T
+    assert by_item.keep_events(np.ones(by_item.n_events, bool)).T.events() == Ratings(LINES).events()
+    assert changes.without_row(by_item, by_item.user_ids.position("jam", "item")).baskets.n_users == 4
+
+
+@pytest.mark.parametrize("source", [LINES, [("ann", "x", 4), ("bob", "x", 2), ("bob", "y", 3)]])
+def test_a_mask_has_a_truth_value_for_each_entry_or_event(source):
+    ratings = Ratings(source)
+    for keep, count in [(ratings.keep, ratings.n_ratings), (ratings.keep_events, ratings.n_events)]:
+        assert keep([True] * count) == ratings
+        for mask in (np.arange(count) % 2, [True]):
+            with pytest.raises(InputError, match=f"True or False for each .*{count} in all"):
+                keep(mask)
+
+
+def test_an_update_sets_a_coordinate_of_a_vector():
+    vectors = changes.updated(Ratings.from_vectors([[0, 300], [1, 2], [1, 1]]), [(0, 1, 5)])
+    assert vectors[0] == {0: 0, 1: 5}
+    assert changes.without_row(vectors, 1).are_vectors
+
+
+@pytest.mark.parametrize("source", [LINES, CLICKS])
+def test_what_was_taken_back_is_no_click(source):
+    for clicks in (Ratings(source, feedback="clicks"), Ratings(Ratings(source), feedback="clicks")):
+        assert (clicks.feedback.kind, "jam" in clicks["bob"]) == ("clicks", False)
+        assert "jam" in changes.updated(clicks, [("bob", "jam")])["bob"]
+    assert Ratings(LINES, feedback="clicks").baskets == Ratings(LINES).baskets
+
+
+def test_stars_that_count_as_clicks_take_a_bare_click():
+    assert "tea" in changes.updated(Ratings(STARS, feedback="clicks"), [(0, "tea")])[0]
+
+
+def test_plain_clicks_refuse_kinds_of_event():
+    with pytest.raises(InputError, match=r"no kinds of event.*event=False"):
+        changes.updated(Ratings([("ann", "tea")]), CLICKS)
+    assert changes.updated(Ratings([("ann", "tea")]), Ratings(CLICKS, event=False)).n_ratings == 3
+
+
+def test_the_number_of_an_order_is_never_taken_for_a_customer():
+    known = Ratings([{"customer_id": 1, "product": "tea"}])
+    added = [{"order_id": 1, "customer_id": None, "product": "jam"}]
+    with pytest.raises(InputError, match="no user, only a basket in column order_id"):
+        changes.updated(known, added)
+    assert set(changes.updated(known, Ratings(added, user="order_id"))[1]) == {"tea", "jam"}
+
+
+@pytest.mark.parametrize(
+    "added", [[(1, "c"), (2, "c"), (1, "b")], [(1, "b", 1, 1.8e9), (2, "c", 1, 1.7e9), (1, "c", 1, 1.7e9)]]
+)
+def test_new_clicks_continue_their_visit(added):
+    visits = Ratings([{"session_id": 1, "item_id": item, "step": at} for at, item in enumerate("za")])
+    longer = changes.updated(visits, added)
+    assert longer.item_ids.at(longer.sequences.items) == [*"zacb", "c"]
+    assert (longer.baskets, longer.log.steps[longer.log.users == 1].tolist()) == (longer, [1])
+
+
+def test_the_halves_of_a_file_of_baskets_join_again():
+    baskets = Ratings([["tea", "jam"], ["tea", "pie"]], layout="baskets")
+    is_first = np.array([True, False, True, False])
+    assert changes.updated(baskets.keep_events(is_first), baskets.keep_events(~is_first)) == baskets
+
+
+def test_empty_ratings_adopt_the_rules_of_the_first_batch():
+    weighted = Ratings(CLICKS, weights={"view": 10})
+    assert changes.updated(Ratings([]), weighted) == weighted
+
+
+def test_a_notebook_shows_the_first_entries_with_their_titles():
+    ratings = Ratings([{"user": user, "item": "t", "title": "<b>Tea"} for user in range(100, 150)])
+    for page in (ratings._repr_html_(), ratings.T._repr_html_()):
+        assert (page.count("&lt;b&gt;Tea"), "50 in " in page) == (20, True)
+
+
+@pytest.mark.parametrize(("unit", "merge", "after"), [(1.0, "sum", 302), (0.001, "latest", 2)])
+def test_a_matrix_of_totals_is_added_to_and_one_of_weights_is_not(unit, merge, after):
+    ratings = Ratings(np.array([[300, *[1] * 29]]) * unit)
+    assert (ratings.feedback.kind, ratings.rules.merge) == ("counts", merge)
+    assert changes.updated(ratings, [(0, 0, 2)])[0][0] == after

@@ -5,54 +5,32 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nearkin.core.arrays import Array, offsets_of
-from nearkin.core.errors import InputError, Option
 from nearkin.core.ids import Ids
 from nearkin.core.matrix import Matrix
 from nearkin.data import merging
+from nearkin.data.additions import Batch, batch_of, fitted_to
+from nearkin.data.building import Source, title_table
 from nearkin.data.entries import Parts
-from nearkin.data.events import GUEST, EventLog, pair_keys, recoded
-from nearkin.data.ratings import Ratings, Source, titles_in
+from nearkin.data.events import EventLog, pair_keys, recoded
+from nearkin.data.ratings import Ratings
 from nearkin.data.splicing import FEW, Edits, edited, find_cells
-from nearkin.reading import sources
-from nearkin.reading.columns import LINE_NUMBERS, Columns
 
 if TYPE_CHECKING:
     from nearkin.features.table import Features
-
-_FEWEST_TO_TELL_THE_SCALE = 20
 
 Pairs = tuple[Array, Array]
 """The positions of some users, and of an item for each."""
 
 
-def updated(ratings: Ratings, add: object = None, remove: object = None, by_time: bool = True) -> Ratings:
+def updated(ratings: Ratings, add: object = None, remove: object = None) -> Ratings:
     """Remove all events of the (row, column) pairs in `remove`, and then append the events of `add`.
 
     Both are anything that `Ratings` takes. New events merge with old ones by the rules of `ratings`, so
     the result is what reading all events at once would give. Removing what is not there does nothing.
     An id that loses its last event goes too, just as if it had never been in the data.
     """
-    if ratings.is_transposed and ratings.source.log is not None:
-        return updated(ratings.T, *(None if one is None else Ratings(one).T for one in (add, remove))).T
-    users, items, added, source = _events_in(add)
-    if dict(source.origins).get("basket") == LINE_NUMBERS:  # a second file's first line is a new basket
-        users = _numbered_after(ratings, len(users))
-        added = added._replace(basket_ids=users)
-    if _are_all_guests(source, ratings):
-        users, added = Ids.counting(0), added._replace(users=np.full(added.n_events, GUEST, np.int32))
-    rules = ratings.rules
-    if rules.merge is None:  # these ratings came as a matrix, or are empty
-        known = ratings.log if ratings.n_events else added
-        rules = merging.rules_for(known, kind=rules.kind or (None if ratings.n_events else source.rules.kind))
-    wide = widened(ratings, users, items)
-    added = _fitting(added, ratings)._replace(
-        users=recoded(added.users, users, wide.user_ids), items=recoded(added.items, items, wide.item_ids)
-    )
-    _check_scale(added, ratings, wide)
-    removed = _pairs_in(remove, wide)
-    titles = _joined_titles(ratings.titles, source.titles)
-    new = _appended(wide, wide.source._replace(rules=rules, titles=titles), added, removed)
-    return _without_emptied(new, wide) if len(removed[0]) else new
+    batches = (batch_of(given, ratings.is_transposed) for given in (add, remove))
+    return _updated(ratings.T, *batches).T if ratings.is_transposed else _updated(ratings, *batches)
 
 
 def without_row(ratings: Ratings, position: int) -> Ratings:
@@ -100,40 +78,30 @@ def without_idle(ratings: Ratings, user_ids: Ids | None, item_ids: Ids | None) -
     return reindexed(ratings, users, items)
 
 
-def _events_in(given: object) -> tuple[Ids, Ids, EventLog, Source]:
-    """The users, the items and the events of anything that `Ratings` takes, not yet merged."""
-    if not isinstance(given, Ratings | Columns):
-        given = sources.columns_of([] if given is None else given, sources.Layout())
-    if isinstance(given, Columns):
-        source = Source(merging.Rules(kind=given.feedback), None, titles_in(given), (*given.origins.items(),))
-        return given.users[0], given.items[0], EventLog.from_columns(given), source
-    ratings = given if isinstance(given, Ratings) else Ratings.from_columns(given)
-    return ratings.user_ids, ratings.item_ids, ratings.log, ratings.source
+def _updated(ratings: Ratings, add: Batch, remove: Batch) -> Ratings:
+    """`updated` for ratings whose rows are users."""
+    add = fitted_to(ratings, add)
+    titles = _joined_titles(ratings.titles, add.source.titles)
+    source = ratings.source._replace(rules=_settled_rules(ratings, add), titles=titles)
+    wide = widened(ratings, add.user_ids, add.item_ids)
+    added, (users, items) = _in_positions_of(wide, add), _in_positions_of(wide, remove)[:2]
+    is_known = (users >= 0) & (items >= 0)
+    new = _appended(wide, source._replace(log=wide.source.log), added, (users[is_known], items[is_known]))
+    return _without_emptied(new, wide) if is_known.any() else new
 
 
-def _pairs_in(given: object, ratings: Ratings) -> Pairs:
-    """The pairs of `given` whose user and item `ratings` knows."""
-    users, items, log, _ = _events_in(given)
-    rows, columns = recoded(log.users, users, ratings.user_ids), recoded(log.items, items, ratings.item_ids)
-    is_known = (rows >= 0) & (columns >= 0)
-    return rows[is_known], columns[is_known]
+def _settled_rules(ratings: Ratings, add: Batch) -> merging.Rules:
+    """The rules of `ratings`. Empty ratings have none yet, and take those of their first events."""
+    if ratings.rules.merge is not None:
+        return ratings.rules
+    theirs = add.source.rules
+    return theirs if theirs.merge else merging.rules_for(add.log, kind=theirs.kind)
 
 
-def _fitting(added: EventLog, ratings: Ratings) -> EventLog:
-    """Refuse events that are not of the data's kind. A 1 among clicks is just a click."""
-    if not added.n_events:
-        return EventLog(added.users, added.items)
-    if added.values is not None and not np.isfinite(added.values).all():
-        raise InputError(
-            f"An added value is {added.values[~np.isfinite(added.values)][0]}: it must be finite."
-        )
-    if not ratings.n_events or ratings.rules.merge == "sum":
-        return added
-    if ratings.has_values and added.values is None:
-        raise InputError("These ratings have values, so each added row needs one: (user, item, rating).")
-    if not ratings.has_values and added.values is not None and (added.values != 1).any():
-        raise InputError("This data has no rating values, so an added row is just (user, item).")
-    return added if ratings.has_values else added._replace(values=None)
+def _in_positions_of(ratings: Ratings, batch: Batch) -> EventLog:
+    """A batch's events by the positions of `ratings`, with -1 for an id that it lacks."""
+    users = recoded(batch.log.users, batch.user_ids, ratings.user_ids)
+    return batch.log._replace(users=users, items=recoded(batch.log.items, batch.item_ids, ratings.item_ids))
 
 
 def _appended(ratings: Ratings, source: Source, added: EventLog, removed: Pairs) -> Ratings:
@@ -143,7 +111,7 @@ def _appended(ratings: Ratings, source: Source, added: EventLog, removed: Pairs)
     earlier = earlier.take(~np.isin(pair_keys(*earlier[:2]), pair_keys(*removed)))
     events = earlier.followed_by(added) if ratings.n_events else added
     cells = merging.merged(events, ratings.user_ids, ratings.item_ids, source.rules)
-    if source.log is not None or not merging.adds_nothing(events, cells):
+    if source.log is not None or merging.log_to_keep(events, cells) is not None:
         source = source._replace(
             log=_without_pairs(ratings, removed).followed_by(added) if ratings.n_events else added
         )
@@ -157,13 +125,14 @@ def _appended(ratings: Ratings, source: Source, added: EventLog, removed: Pairs)
     def spliced(parts: Parts, edits: Edits) -> Parts:
         return edited(parts, edits)._replace(has_values=has_values)
 
-    new = Ratings.from_parts(spliced(ratings.parts, edits), ratings.is_transposed, False, source)
+    new = Ratings.from_parts(spliced(ratings.parts, edits), False, False, source)
     if "T" in vars(ratings) and len(cleared[0]) <= FEW:
         new.adopt_transpose(spliced(ratings.T.parts, edits.T))  # far cheaper than transposing again
     return new
 
 
 def _events_of(ratings: Ratings, pairs: Pairs) -> EventLog:
+    """The events of some pairs."""
     if ratings.source.log is not None:
         return ratings.log.take(ratings.log.of_pairs(*pairs, ratings.n_users))
     places, is_there = find_cells(ratings.matrix, *pairs)
@@ -185,50 +154,15 @@ def _without_pairs(ratings: Ratings, pairs: Pairs) -> EventLog:
     return log.take(is_kept).without_unused_baskets()
 
 
-def _check_scale(added: EventLog, ratings: Ratings, wide: Ratings) -> None:
-    """Refuse stars that lie off the scale of `ratings`. `wide` has the ids of the added events."""
-    is_settled = ratings.n_ratings >= _FEWEST_TO_TELL_THE_SCALE and not ratings.are_vectors
-    if added.values is None or not is_settled or ratings.rules.merge == "sum":
-        return
-    if (is_off := ratings.feedback.off_scale(added.values)).any():
-        at, (_, low, high) = int(is_off.argmax()), ratings.feedback
-        user = wide.user_ids[added.users[at]] if added.users[at] >= 0 else None
-        raise InputError(
-            f"The rating {added.values[at]:g} of user {user!r} for item {wide.item_ids[added.items[at]]!r} "
-            f"is off the scale of {low:g} to {high:g}. Correct it or, if these are counts, fit again with ",
-            Option("feedback", "counts"),
-            ".",
-        )
-
-
-def _numbered_after(ratings: Ratings, count: int) -> Ids:
-    """`count` whole numbers above those that are ids of users or baskets."""
-    baskets = ratings.log.basket_ids if ratings.has_baskets else None
-    known = (str(id) for ids in (ratings.user_ids, baskets or ()) for id in ids)
-    last = max((int(id) for id in known if id.isascii() and id.isdigit() and len(id) < 18), default=0)
-    return Ids(np.arange(count, dtype=np.int64) + last + 1)
-
-
-def _are_all_guests(added: Source, ratings: Ratings) -> bool:
-    """Whether a batch had no customer at all, so that reading took its orders for the users."""
-
-    def has_orders_as_users(origins: dict[str, str]) -> bool:
-        return "basket" in origins and origins["basket"] == origins.get("user")
-
-    has_customers = ratings.has_baskets and not has_orders_as_users(ratings.origins)
-    return has_customers and has_orders_as_users(dict(added.origins))
-
-
 def _joined_titles(old: "Features | None", new: "Features | None") -> "Features | None":
     """The titles of both. An item keeps the title that it has."""
     if old is None or new is None:
         return old or new
-    import pyarrow as pa
     import pyarrow.compute as pc
 
     ids = old.ids.union(new.ids)
     titles = pc.coalesce(*(table.title_array(table.ids.positions(ids)) for table in (old, new)))
-    return old.from_parts(ids, pa.Table.from_arrays([titles], ["title"]), "title")
+    return title_table(ids, titles)
 
 
 def _event_counts(ratings: Ratings) -> tuple[Array, Array]:

@@ -27,6 +27,12 @@ class Parts(NamedTuple):
     n_repeats: int = 0
     are_vectors: bool = False
 
+    def keep(self, mask: Array) -> "Parts":
+        """Keep the entries that a mask marks, with their times."""
+        return self._replace(
+            matrix=self.matrix.keep(mask), times=None if self.times is None else self.times[mask]
+        )
+
 
 def assemble(
     users: Coded,

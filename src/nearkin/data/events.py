@@ -1,13 +1,16 @@
 """`EventLog`: the rows of a source before the repeats of a user and an item are merged."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from nearkin.core.arrays import Array
+from nearkin.core.arrays import Array, arrow_array, frozen
 from nearkin.core.ids import Ids
 from nearkin.core.matrix import Matrix
 from nearkin.reading.columns import Coded, Columns
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 GUEST = -1
 ARRAYS = ("users", "items", "values", "times", "steps", "baskets", "kinds")
@@ -105,6 +108,21 @@ class EventLog(NamedTuple):
         theirs = np.flatnonzero(is_asked[self.users])
         return theirs[np.isin(pair_keys(self.users[theirs], self.items[theirs]), pair_keys(users, items))]
 
+    def to_arrow(self, user_ids: Ids, item_ids: Ids) -> "pa.Table":
+        """The events under their ids, with a column for each role that they have."""
+        import pyarrow as pa
+
+        numbers = {"value": self.values, "time": self.times, "step": self.steps}
+        columns = {
+            "user": _ids_column(user_ids, self.users),
+            "item": _ids_column(item_ids, self.items),
+            **{name: arrow_array(array) for name, array in numbers.items() if array is not None},
+            "basket": _ids_column(self.basket_ids, self.baskets),
+            "event": _ids_column(self.kind_ids, self.kinds),
+        }
+        known = {name: column for name, column in columns.items() if column is not None}
+        return pa.Table.from_arrays(list(known.values()), list(known))
+
 
 def pair_keys(users: Array, items: Array) -> Array:
     """One int64 for each pair, which sorts by user and then by item."""
@@ -138,3 +156,15 @@ def _joined_ids(
         for log, (ids, codes) in zip(logs, (first, second), strict=True)
     ]
     return union, np.concatenate(parts)
+
+
+def _ids_column(ids: Ids | None, positions: Array | None) -> Any:
+    """The ids at some positions as Arrow, with null for -1."""
+    if ids is None or positions is None:
+        return None
+    if positions.min(initial=0) >= 0:
+        return ids.to_arrow(positions)
+    import pyarrow as pa
+
+    buffers = [pa.py_buffer(np.packbits(positions >= 0, bitorder="little")), pa.py_buffer(frozen(positions))]
+    return ids.to_arrow().take(pa.Array.from_buffers(pa.int32(), len(positions), buffers))

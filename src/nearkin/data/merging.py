@@ -5,6 +5,7 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
+from nearkin.core.arrays import Array
 from nearkin.core.errors import InputError, Option, check_choice, warn
 from nearkin.core.ids import Ids
 from nearkin.data.entries import Duplicates, Parts, assemble
@@ -32,7 +33,16 @@ class Rules(NamedTuple):
     @property
     def nets_returns(self) -> bool:
         """Whether a pair whose sum is not above 0 counts as no interest."""
-        return self.merge == "sum" and self.kind == "counts"
+        return self.merge == "sum" and self.has_amounts
+
+    @property
+    def has_amounts(self) -> bool:
+        """Whether events are quantities or weighted kinds, even if only "any or none" is used of them."""
+        return self.kind == "counts" or (self.kind == "clicks" and self.merge == "sum")
+
+    def values_of(self, log: EventLog) -> Array | None:
+        """What each event brings to its pair: its stars, or its quantity times the weight of its kind."""
+        return amounts_of(log, self.weights) if self.has_amounts else log.values
 
 
 def rules_for(
@@ -40,15 +50,22 @@ def rules_for(
     duplicates: Duplicates | None = None,
     weights: Mapping[str, float] | None = None,
     kind: Kind | None = None,
+    named: Kind | None = None,
 ) -> Rules:
-    """Choose the rules for some events: the latest for stars and clicks, and the net sum for counts."""
+    """Choose the rules for some events: the latest for stars and clicks, and the net sum for counts.
+
+    `kind` is what the caller says that the values are, and `named` what the name of their column says.
+    """
     check_choice("duplicates", duplicates, (None, *get_args(Duplicates)))
     check_choice("feedback", kind, (None, *get_args(Kind)))
     own_weights = () if weights is None else checked_weights(weights, log)
     merge = None if duplicates == "error" else duplicates
+    if kind == "clicks" and merge is None and (named == "counts" or log.kinds is not None):
+        merge = "sum"  # what was sent back is no click
+    kind = kind or named
     if kind is None and (log.kinds is not None or (merge == "sum" and log.values is None)):
         kind = "counts"
-    if own_weights and kind != "counts":
+    if own_weights and not Rules(merge, kind=kind).has_amounts:
         raise InputError(Option("weights"), f" applies to counts, and these values are {kind}.")
     are_counts = kind == "counts" if kind else merge in (None, "sum") and _look_like_counts(log)
     if kind is None and are_counts and _has_no_lone_negatives(log):
@@ -58,21 +75,30 @@ def rules_for(
     return Rules(merge, duplicates, kind, own_weights)
 
 
+def rules_for_matrix(parts: Parts, stated: Rules) -> Rules:
+    """Choose the rules for entries that came without events. Only whole numbers are taken for totals."""
+    values = parts.matrix.values
+    are_measures = parts.are_vectors or (stated.kind is None and (values != np.floor(values)).any())
+    if are_measures or not parts.has_values:
+        return stated._replace(merge="latest")
+    return rules_for(EventLog.from_matrix(parts.matrix, True), kind=stated.kind)._replace(scale=stated.scale)
+
+
 def merged(log: EventLog, user_ids: Ids, item_ids: Ids, rules: Rules) -> Parts:
     """The matrix of some events. Guests have no row in it."""
     log = log.without_guests()
-    values = amounts_of(log, rules.weights) if rules.kind == "counts" else log.values
+    values = rules.values_of(log)
     parts = assemble(
         (user_ids, log.users), (item_ids, log.items), values, log.times, rules.merge, rules.nets_returns
     )
     return parts._replace(has_values=True) if rules.merge == "sum" else parts
 
 
-def adds_nothing(log: EventLog, parts: Parts) -> bool:
-    """Whether the matrix holds all that the events say, so that they need not be kept beside it."""
+def log_to_keep(log: EventLog, parts: Parts) -> EventLog | None:
+    """The events, or None if the matrix that was merged from them holds all that they say."""
     has_more = any(array is not None for array in (log.steps, log.baskets, log.kinds))
     has_same_values = parts.has_values == (log.values is not None)
-    return not has_more and has_same_values and log.n_events == parts.matrix.n_entries
+    return log if has_more or not has_same_values or log.n_events != parts.matrix.n_entries else None
 
 
 def report_repeats(log: EventLog, parts: Parts, rules: Rules, is_kind_stated: bool) -> None:

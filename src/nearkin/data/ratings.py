@@ -3,24 +3,25 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nearkin.core.arrays import Array, arrow_array, frozen
-from nearkin.core.errors import InputError, Option
-from nearkin.core.ids import Id, Ids, encode
+from nearkin.core.arrays import Array, frozen
+from nearkin.core.display import MOST_ROWS
+from nearkin.core.errors import InputError
+from nearkin.core.ids import Id, Ids
 from nearkin.core.matrix import Matrix
-from nearkin.data import merging
-from nearkin.data.entries import Duplicates, Parts, assemble
-from nearkin.data.events import EventLog
+from nearkin.data import building, merging
+from nearkin.data.building import Source
+from nearkin.data.entries import Duplicates, Parts
+from nearkin.data.events import GUEST, EventLog
 from nearkin.data.feedback import Feedback, Kind, feedback_of
 from nearkin.data.merging import Rules
-from nearkin.data.results import Tabular
+from nearkin.data.results import Tabular, table_as_html, with_titles
 from nearkin.data.sequences import Sequences, sequences_of
 from nearkin.data.splicing import find_cells
-from nearkin.data.weights import amounts_of
 from nearkin.reading import sources
 from nearkin.reading.columns import Columns, Grid
 from nearkin.reading.options import Layout, LayoutName
@@ -36,16 +37,6 @@ RatingsLike: TypeAlias = (
     "| sources.Frame | Array | sparray | spmatrix"
 )
 """Whatever `Ratings` takes."""
-
-
-class Source(NamedTuple):
-    """What a `Ratings` knows beyond its matrix. Transposing leaves it as it is."""
-
-    rules: Rules = Rules()
-    log: EventLog | None = None
-    """None for a plain table, in which each entry is one event."""
-    titles: "Features | None" = None
-    origins: tuple[tuple[str, str], ...] = ()
 
 
 class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
@@ -128,7 +119,7 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
         elif how != Layout(missing=missing):
             raise InputError("These are Ratings already, so they have no columns to choose or rows to skip.")
         else:
-            made = _merged_again(source, duplicates, weights, feedback, missing)
+            made = source._merged_again(duplicates, weights, feedback, missing)
         vars(self).update(vars(made))
 
     @classmethod
@@ -141,22 +132,16 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
     ) -> "Ratings":
         """Merge what reading found. The other arguments are those of `Ratings`."""
         if isinstance(columns, Grid):
-            return _merged_again(cls.from_parts(Parts(*columns)), duplicates, weights, feedback)
-        log, kind = EventLog.from_columns(columns), feedback or columns.feedback
-        rules = merging.rules_for(log, duplicates, weights, kind)
-        parts = merging.merged(log, columns.users[0], columns.items[0], rules)
-        merging.report_repeats(log, parts, rules, is_kind_stated=kind is not None)
-        kept = None if merging.adds_nothing(log, parts) else log
-        return cls.from_parts(
-            parts, source=Source(rules, kept, titles_in(columns), (*columns.origins.items(),))
-        )
+            return cls.from_parts(Parts(*columns))._merged_again(duplicates, weights, feedback)
+        parts, source = building.from_columns(columns, duplicates, weights, feedback)
+        return cls.from_parts(parts, source=source)
 
     @classmethod
     def from_parts(
         cls, parts: Parts, is_transposed: bool = False, check: bool = True, source: Source | None = None
     ) -> "Ratings":
         """Wrap parts without a copy. `check=False` skips the pass that looks for NaN and infinity."""
-        parts, ratings = _finite(parts) if check else parts, cls.__new__(cls)
+        parts, ratings = building.finite(parts) if check else parts, cls.__new__(cls)
         times = None if parts.times is None else frozen(parts.times)
         vars(ratings).update(parts._asdict(), times=times, is_transposed=is_transposed)
         vars(ratings)["source"] = source or Source()
@@ -179,24 +164,27 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
         -------
         Ratings
         """
-        rows: Any = vectors
-        if isinstance(vectors, Mapping):
-            if ids is not None:
-                raise InputError("A mapping of vectors has its own ids, so leave out ", Option("ids"), ".")
-            ids, rows = list(vectors), list(vectors.values())
-        if isinstance(rows, list | tuple) and len(lengths := set(map(np.size, rows))) > 1:
-            raise InputError(f"Vectors have one length; these have {min(lengths)} and {max(lengths)}.")
-        table = sources.numbers_of(rows, "value")
-        if table.ndim != 2:
-            raise InputError(f"Vectors form a 2-D array, not one of shape {table.shape}.")
-        row_ids = Ids.counting(len(table))
-        if ids is not None:
-            row_ids, positions = encode(ids)
-            if not len(row_ids) == len(positions) == len(table):
-                raise InputError(f"{len(table)} vectors need as many distinct ids, not {len(row_ids)}.")
-            table = table[np.argsort(positions)]
-        grid = sources.from_table(table, ~np.isnan(table), row_ids, Ids.counting(table.shape[1]))
-        return cls.from_parts(Parts(*grid, are_vectors=True))
+        return cls.from_parts(building.from_vectors(vectors, ids))
+
+    def _merged_again(
+        self,
+        duplicates: Duplicates | None,
+        weights: Mapping[str, float] | None,
+        kind: Kind | None,
+        missing: float | None = None,
+    ) -> "Ratings":
+        """The same events under other rules. What is not given stays as it was."""
+        if (
+            duplicates is None
+            and weights is None
+            and missing is None
+            and kind in (None, self.source.rules.kind)
+        ):
+            return self
+        if self.is_transposed:
+            return self.T._merged_again(duplicates, weights, kind, missing).T
+        parts, source = building.merged_again(self.parts, self.source, duplicates, weights, kind, missing)
+        return Ratings.from_parts(parts, False, False, source)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("Ratings cannot be changed; make new ones.")
@@ -226,18 +214,19 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
 
     @property
     def n_events(self) -> int:
-        """How many events there are before merging, guests' and returns included."""
-        return self.n_ratings if self.source.log is None else self.source.log.n_events
+        """How many events there are before merging, guests' and returns included. `T` shows no guests."""
+        return self.n_ratings if self.source.log is None else self.log.n_events
 
     @property
     def row_kind(self) -> str:
         """What messages call a row."""
         return "item" if self.is_transposed else "user"
 
-    @property
+    @cached_property
     def rules(self) -> Rules:
-        """How the events are merged."""
-        return self.source.rules
+        """How the events are merged, and how new ones will be."""
+        stated = self.source.rules
+        return stated if stated.merge or not self.n_ratings else merging.rules_for_matrix(self.parts, stated)
 
     @property
     def titles(self) -> "Features | None":
@@ -269,9 +258,9 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
     @cached_property
     def feedback(self) -> Feedback:
         """Whether the values are stars, counts or clicks, and their scale."""
-        kind = self.rules.kind or (None if self.has_values else "clicks")
-        found = feedback_of(self.matrix.values, kind)
-        return Feedback("stars", *self.rules.scale) if found.kind == "stars" and self.rules.scale else found
+        stated = self.source.rules
+        found = feedback_of(self.matrix.values, stated.kind or (None if self.has_values else "clicks"))
+        return Feedback("stars", *stated.scale) if found.kind == "stars" and stated.scale else found
 
     @cached_property
     def moments(self) -> Array | None:
@@ -285,8 +274,8 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
     def sequences(self) -> Sequences:
         """Each user's events, oldest first. Returns, and what was wholly returned, are left out."""
         log = self.log.without_guests()
-        if self.source.log is not None and self.rules.kind == "counts":
-            log = log._replace(values=amounts_of(log, self.rules.weights))
+        if self.source.log is not None and self.rules.has_amounts:
+            log = log._replace(values=self.rules.values_of(log))
             if self.rules.nets_returns and log.values is not None and log.values.min(initial=1) <= 0:
                 log = log.take((log.values > 0) & find_cells(self.matrix, log.users, log.items)[1])
         return sequences_of(log, self.n_users)
@@ -294,16 +283,7 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
     @cached_property
     def baskets(self) -> "Ratings":
         """Ratings with a row for each basket, guests' too, and a 1 for each item that is in it."""
-        log = self.source.log
-        if log is None or log.baskets is None or log.basket_ids is None:
-            raise InputError("This data has no baskets. Choose their column with ", Option("basket"), ".")
-        log, items = log.take(log.baskets >= 0), self.user_ids if self.is_transposed else self.item_ids
-        assert log.basket_ids is not None and log.baskets is not None  # noqa: PT018
-        amounts = amounts_of(log, self.rules.weights) if self.rules.kind == "counts" else None
-        held = assemble((log.basket_ids, log.baskets), (items, log.items), amounts, None, "sum", True).matrix
-        filled = held.sizes > 0  # an invoice of returns is no basket
-        matrix = Matrix(np.unique(held.indptr), held.indices, np.ones(held.n_entries), len(items))
-        parts = Parts(log.basket_ids.subset(filled), items, matrix, has_values=False)
+        parts = building.by_basket(self.source, self.user_ids if self.is_transposed else self.item_ids)
         return Ratings.from_parts(parts, check=False, source=Source(titles=self.titles))
 
     @cached_property
@@ -320,11 +300,6 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
         self.matrix.adopt_transpose(parts.matrix)
         vars(self)["T"] = flipped = Ratings.from_parts(parts, not self.is_transposed, False, self.source)
         return flipped
-
-    @cached_property
-    def derived(self) -> dict[Any, Any]:
-        """Room for what other layers work out from these ratings, which lives as long as they do."""
-        return {}
 
     def __getitem__(self, user: Id) -> Mapping[Any, float]:
         columns, values = self.matrix.row(self.user_ids.position(user, self.row_kind))
@@ -355,6 +330,14 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
             f"<Ratings: {self.n_ratings:,} in {self.n_users:,} {rows} x {self.n_items:,} {columns}{events}>"
         )
 
+    def _repr_html_(self) -> str:
+        shown = self.matrix.keep(np.arange(self.n_ratings) < MOST_ROWS)
+        times = None if self.times is None else self.times[:MOST_ROWS]
+        table = Ratings.from_parts(self.parts._replace(matrix=shown, times=times), check=False).to_arrow()
+        if self.is_transposed:
+            table = table.rename_columns(["item", "user", *table.column_names[2:]])
+        return table_as_html(repr(self), with_titles(table, {"item": self.titles}), self.n_ratings)
+
     def with_values(self, values: Array) -> "Ratings":
         """Give the same entries other values. The result is a plain table, with no events behind it.
 
@@ -370,7 +353,7 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
         parts = self.parts._replace(matrix=self.matrix.with_values(values), has_values=True)
         return Ratings.from_parts(parts, self.is_transposed, source=Source(titles=self.titles))
 
-    def keep(self, mask: Array) -> "Ratings":
+    def keep(self, mask: ArrayLike) -> "Ratings":
         """Keep only some entries, with their events. Every id stays, also one with no entry left.
 
         Parameters
@@ -382,15 +365,16 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
         -------
         Ratings
         """
-        log = self.source.log
+        log, mask = self.source.log, _checked_mask(mask, self.n_ratings, "entry")
         if log is not None and not mask.all():
             rows, columns = (log.items, log.users) if self.is_transposed else (log.users, log.items)
             log = log.take(~find_cells(self.matrix.keep(~mask), rows, columns)[1])
-        times = None if self.times is None else self.times[mask]
-        parts = self.parts._replace(matrix=self.matrix.keep(mask), times=times, n_repeats=0)
-        return Ratings.from_parts(parts, self.is_transposed, False, self.source._replace(log=log))
+        source = self.source._replace(log=log)
+        return Ratings.from_parts(
+            self.parts.keep(mask)._replace(n_repeats=0), self.is_transposed, False, source
+        )
 
-    def keep_events(self, mask: Array) -> "Ratings":
+    def keep_events(self, mask: ArrayLike) -> "Ratings":
         """Keep only some events, and merge those by the same rules. Every id stays.
 
         Parameters
@@ -402,12 +386,17 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
         -------
         Ratings
         """
-        if self.source.log is None:
+        log, mask = self.source.log, _checked_mask(mask, self.n_events, "event")
+        if log is None:
             return self.keep(mask)
-        log = self.log.take(mask)
+        if self.is_transposed:
+            is_kept = log.users == GUEST  # the mask does not cover these
+            is_kept[~is_kept] = mask
+            return self.T.keep_events(is_kept).T
+        log = log.take(mask)
         parts = merging.merged(log, self.user_ids, self.item_ids, self.rules)
-        source = self.source._replace(log=log.swapped() if self.is_transposed else log)
-        return Ratings.from_parts(parts, self.is_transposed, False, source)
+        parts = parts._replace(are_vectors=self.are_vectors)
+        return Ratings.from_parts(parts, False, False, self.source._replace(log=log))
 
     def events(self) -> "pa.Table":
         """List the events before merging.
@@ -417,20 +406,7 @@ class Ratings(Tabular, Mapping[Any, Mapping[Any, float]]):
         pyarrow.Table
             user (null for a guest) and item, and where known: value, time, step, basket and event.
         """
-        import pyarrow as pa
-
-        log = self.log
-        columns = {
-            "user": _ids_column(self.user_ids, log.users),
-            "item": _ids_column(self.item_ids, log.items),
-            "value": None if log.values is None else arrow_array(log.values),
-            "time": None if log.times is None else arrow_array(log.times),
-            "step": None if log.steps is None else arrow_array(log.steps),
-            "basket": _ids_column(log.basket_ids, log.baskets),
-            "event": _ids_column(log.kind_ids, log.kinds),
-        }
-        known = {name: column for name, column in columns.items() if column is not None}
-        return pa.Table.from_arrays(list(known.values()), list(known))
+        return self.log.to_arrow(self.user_ids, self.item_ids)
 
     def to_scipy(self) -> "csr_array":
         """Copy the values into a sparse array.
@@ -459,67 +435,11 @@ def as_ratings(source: object) -> Ratings:
     return source if isinstance(source, Ratings) else Ratings(source)
 
 
-def _merged_again(
-    ratings: Ratings,
-    duplicates: Duplicates | None,
-    weights: Mapping[str, float] | None,
-    kind: Kind | None,
-    missing: float | None = None,
-) -> Ratings:
-    """The same events under other rules. What is not given stays as it was."""
-    old = ratings.rules
-    if duplicates is None and weights is None and missing is None and kind in (None, old.kind):
-        return ratings
-    if ratings.is_transposed:
-        return _merged_again(ratings.T, duplicates, weights, kind, missing).T
-    log = ratings.log
-    if missing is not None and log.values is not None:
-        log = log.take(log.values != missing)
-    kind = kind or old.kind
-    weights = (dict(old.weights) or None) if weights is None and kind == "counts" else weights
-    rules = merging.rules_for(log, duplicates or old.duplicates, weights, kind)._replace(scale=old.scale)
-    parts = merging.merged(log, ratings.user_ids, ratings.item_ids, rules)
-    if duplicates == "error":
-        merging.report_repeats(log, parts, rules, is_kind_stated=True)
-    source = ratings.source._replace(rules=rules, log=None if merging.adds_nothing(log, parts) else log)
-    return Ratings.from_parts(parts._replace(are_vectors=ratings.are_vectors), False, False, source)
-
-
-def titles_in(columns: Columns) -> "Features | None":
-    """The titles that reading found, as a table of items."""
-    if columns.titles is None:
-        return None
-    import pyarrow as pa
-
-    from nearkin.features.table import Features
-
-    return Features.from_parts(columns.items[0], pa.Table.from_arrays([columns.titles], ["title"]), "title")
-
-
-def _ids_column(ids: Ids | None, positions: Array | None) -> Any:
-    """The ids at some positions as Arrow, with null for -1."""
-    if ids is None or positions is None:
-        return None
-    if positions.min(initial=0) >= 0:
-        return ids.to_arrow(positions)
-    import pyarrow as pa
-
-    buffers = [pa.py_buffer(np.packbits(positions >= 0, bitorder="little")), pa.py_buffer(frozen(positions))]
-    return ids.to_arrow().take(pa.Array.from_buffers(pa.int32(), len(positions), buffers))
-
-
-def _finite(parts: Parts) -> Parts:
-    """Refuse infinity, and leave out NaN, which means "missing"."""
-    matrix = parts.matrix
-    if np.isfinite(matrix.extent).all():
-        return parts
-    if (infinite := np.isinf(matrix.values)).any():
-        at = int(infinite.argmax())
-        user, item = parts.user_ids[matrix.entry_rows()[at]], parts.item_ids[matrix.indices[at]]
+def _checked_mask(mask: ArrayLike, count: int, noun: str) -> Array:
+    found = np.asarray(mask)
+    if found.shape != (count,) or (count and found.dtype != bool):
         raise InputError(
-            f"The value at row {user!r}, column {item!r} is {matrix.values[at]}: it must be finite."
+            f"The mask needs True or False for each {noun}, {count:,} in all, "
+            f"and not {found.dtype} of shape {found.shape}."
         )
-    known = ~np.isnan(matrix.values)
-    return parts._replace(
-        matrix=matrix.keep(known), times=None if parts.times is None else parts.times[known]
-    )
+    return found.astype(bool, copy=False)

@@ -51,7 +51,7 @@ def _about_events(ratings: Ratings) -> dict[str, Any]:
         facts |= {"baskets": baskets.n_users, "per_basket": _spread(baskets.matrix.sizes)}
     if log.kind_ids is not None and log.kinds is not None:
         counts = np.bincount(log.kinds[log.kinds >= 0], minlength=len(log.kind_ids)).tolist()
-        are_weighed = ratings.rules.kind == "counts"
+        are_weighed = ratings.rules.has_amounts
         weights = (
             weights_of_kinds(log.kind_ids, ratings.rules.weights) if are_weighed else [None] * len(counts)
         )

@@ -9,7 +9,6 @@ from nearkin.core import ragged
 from nearkin.core.arrays import Array, offsets_of
 from nearkin.core.resources import Resources
 from nearkin.data.sequences import Sequences
-from nearkin.data.weights import amounts_of
 from nearkin.evaluation.lists import Lists
 from nearkin.evaluation.truth import Truth
 from nearkin.features.table import Features, FeaturesLike
@@ -104,7 +103,7 @@ def _test_events(model: Recommender, truth: Truth) -> Sequences:
     """Every event of the test's log as one row, in the model's terms. An item that it does not know is -1."""
     log, rules, ratings = truth.test.log, truth.test.rules, model.ratings
     items = ratings.item_ids.positions(truth.test.item_ids).astype(np.int32)[log.items]
-    values = amounts_of(log, rules.weights) if rules.kind == "counts" else log.values
+    values = rules.values_of(log)
     values = np.full(log.n_events, model.feedback.like) if values is None else values.astype(np.float64)
     moments = np.full(log.n_events, np.nan) if log.moments is None else log.moments
     moments = np.where(np.isnan(moments), model.latest_moment, moments)

@@ -99,7 +99,7 @@ def model_of(tree: Any, name: str, own_code: Mapping[str, Any]) -> Any:
         ):
             raise InputError("its data is not ratings and tables")
         if "lists" not in tree and data.kind is not None:  # ratings of format 1 do not know their kind
-            source = data.ratings.source._replace(rules=data.ratings.rules._replace(kind=data.kind))
+            source = data.ratings.source._replace(rules=data.ratings.source.rules._replace(kind=data.kind))
             data = data._replace(
                 ratings=Ratings.from_parts(data.ratings.parts, data.ratings.is_transposed, False, source)
             )

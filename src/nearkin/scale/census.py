@@ -75,18 +75,19 @@ def census_of(source: Partitions, runner: Runner, task_bytes: int) -> Census | N
         kinds=zeros if "event" in roles else None,
         kind_ids=ids[2] if "event" in roles else None,
     )
-    kind = source.feedback or (feedback_of_column(roles["rating"], values) if "rating" in roles else None)
+    named = feedback_of_column(roles["rating"], values) if "rating" in roles else None
     # Whether a value of 0 or less is a return can hang on whether any pair repeats. And the zeros of a
     # table with a row for every pair can stand for blanks.
     with_repeats, without = (
-        merging.rules_for(log, source.duplicates, source.weights, kind)
+        merging.rules_for(log, source.duplicates, source.weights, source.feedback, named)
         for log in (sample, sample._replace(users=np.arange(len(values), dtype=np.int32)))
     )
     if with_repeats != without or (sizes.sum() == len(ids[0]) * len(ids[1]) and not values.all()):
         return None
     if n_unrated:
         warn(f"{source.path}: left out {n_unrated:,} row{'s' * (n_unrated > 1)} with no rating.")
-    return Census(pieces, ids[0], ids[1], source.is_transposed, sizes, sample, without, kind is not None)
+    is_kind_stated = bool(source.feedback or named)
+    return Census(pieces, ids[0], ids[1], source.is_transposed, sizes, sample, without, is_kind_stated)
 
 
 def _count(piece: Piece, side: int) -> _Counts:

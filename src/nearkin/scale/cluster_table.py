@@ -15,7 +15,6 @@ from nearkin.data.entries import Parts
 from nearkin.data.events import EventLog, pair_keys, recoded
 from nearkin.data.ratings import Ratings
 from nearkin.data.totals import Table
-from nearkin.data.weights import amounts_of
 from nearkin.metrics.metric import Metric
 from nearkin.metrics.rows import Rows
 from nearkin.scale.census import Census
@@ -102,7 +101,7 @@ def _events(piece: Piece, rules: merging.Rules, ids: tuple[Ids, Ids]) -> EventLo
     columns = piece()[0]
     users, items = (recoded(own[1], own[0], known) for own, known in zip(columns[:2], ids, strict=True))
     log = EventLog.from_columns(columns)
-    values = amounts_of(log, rules.weights) if rules.kind == "counts" else log.values
+    values = rules.values_of(log)
     return EventLog(users, items, values, log.times).without_guests()
 
 

@@ -14,11 +14,12 @@ from nearkin.core.arrays import Array
 from nearkin.core.errors import InputError
 from nearkin.core.ids import Ids
 from nearkin.core.matrix import Matrix
+from nearkin.data.building import Source
 from nearkin.data.entries import Duplicates, Parts
 from nearkin.data.events import EventLog
 from nearkin.data.feedback import Kind, feedback_of
 from nearkin.data.merging import Rules
-from nearkin.data.ratings import Ratings, Source
+from nearkin.data.ratings import Ratings
 from nearkin.features.table import Features
 
 ALIGNMENT = 64
