@@ -339,3 +339,10 @@ def test_a_matrix_of_totals_is_added_to_and_one_of_weights_is_not(unit, merge, a
     ratings = Ratings(np.array([[300, *[1] * 29]]) * unit)
     assert (ratings.feedback.kind, ratings.rules.merge) == ("counts", merge)
     assert changes.updated(ratings, [(0, 0, 2)])[0][0] == after
+
+
+@pytest.mark.parametrize("merge", ["latest", "mean"])
+def test_kinds_of_event_need_no_value_in_an_update(merge):
+    assert changes.updated(Ratings(CLICKS[:2], duplicates=merge), CLICKS[2:]) == Ratings(
+        CLICKS, duplicates=merge
+    )

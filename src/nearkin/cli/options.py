@@ -102,7 +102,7 @@ class Reading:
 
         columns = file_columns(paths, self._layout, self._dialect)
         if columns.is_by_position:
-            say(f"There is no header, so nearkin took {_columns_taken(columns)}.")
+            say(f"There is no header, so nearkin took {_columns_taken(columns)}. --names changes that.")
         return columns
 
     def read_pairs(self, path: Path, beside_ratings: bool) -> "pa.Table":

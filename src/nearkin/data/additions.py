@@ -51,10 +51,11 @@ def fitted_to(ratings: Ratings, batch: Batch) -> Batch:
     if not ratings.n_events:
         return batch
     batch = _with_steps(_with_baskets(batch, ratings), ratings)
-    if ratings.rules.merge == "sum":
+    has_kinds = ratings.source.log is not None and ratings.source.log.kinds is not None
+    if ratings.rules.merge == "sum" or (has_kinds and ratings.rules.has_amounts):
         return batch
     if not ratings.has_values:
-        return batch._replace(log=_as_clicks(batch.log, ratings))
+        return batch._replace(log=_as_clicks(batch.log, has_kinds))
     if values is None and ratings.rules.kind != "clicks":
         raise InputError("These ratings have values, so each added row needs one: (user, item, rating).")
     _check_scale(batch, ratings)
@@ -113,11 +114,11 @@ def _with_steps(batch: Batch, ratings: Ratings) -> Batch:
     return batch._replace(log=log._replace(times=None))  # times would outrank the steps of all old events
 
 
-def _as_clicks(log: EventLog, ratings: Ratings) -> EventLog:
+def _as_clicks(log: EventLog, has_kinds: bool) -> EventLog:
     """Refuse what plain clicks cannot express. A value of 1 is just a click."""
     if log.values is not None and (log.values != 1).any():
         raise InputError("This data has no rating values, so an added row is just (user, item).")
-    if log.kinds is not None and (ratings.source.log is None or ratings.source.log.kinds is None):
+    if log.kinds is not None and not has_kinds:
         raise InputError(
             "This data has no kinds of event, so a return would count like a purchase. Fit again on events ",
             *("that have kinds, or read the added rows with ", Option("event", False), "."),

@@ -73,25 +73,35 @@ class EventLog(NamedTuple):
 
     def followed_by(self, later: "EventLog") -> "EventLog":
         """Both logs as one. A role that only one has is unknown in the other, and a value there is 1."""
-        baskets = _joined_ids((self.basket_ids, self.baskets), (later.basket_ids, later.baskets), self, later)
-        kinds = _joined_ids((self.kind_ids, self.kinds), (later.kind_ids, later.kinds), self, later)
+        logs = self, later
 
-        def joined(name: str, unknown: float) -> Array | None:
-            arrays = [getattr(log, name) for log in (self, later)]
-            if all(array is None for array in arrays):
+        def numbers(name: str, unknown: float) -> Array | None:
+            if all(getattr(log, name) is None for log in logs):
                 return None
-            return np.concatenate(
-                [
-                    np.full(log.n_events, unknown) if array is None else array
-                    for log, array in zip((self, later), arrays, strict=True)
-                ]
-            )
+            return np.concatenate([_or_filled(getattr(log, name), log, unknown) for log in logs])
 
+        def coded(ids_name: str, name: str) -> tuple[Ids | None, Array | None]:
+            each = [getattr(log, ids_name) for log in logs]
+            if not (known := [ids for ids in each if ids is not None]):
+                return None, None
+            union = known[0].union(known[-1])
+            parts = [
+                _or_filled(None if ids is None else recoded(getattr(log, name), ids, union), log, -1)
+                for log, ids in zip(logs, each, strict=True)
+            ]
+            return union, np.concatenate(parts, dtype=np.int32)
+
+        (basket_ids, baskets), (kind_ids, kinds) = coded("basket_ids", "baskets"), coded("kind_ids", "kinds")
         return EventLog(
-            np.concatenate([self.users, later.users], dtype=np.int32),
-            np.concatenate([self.items, later.items], dtype=np.int32),
-            *(joined("values", 1.0), joined("times", np.nan), joined("steps", np.nan)),
-            *(baskets[1], kinds[1], baskets[0], kinds[0]),
+            users=np.concatenate([self.users, later.users], dtype=np.int32),
+            items=np.concatenate([self.items, later.items], dtype=np.int32),
+            values=numbers("values", 1.0),
+            times=numbers("times", np.nan),
+            steps=numbers("steps", np.nan),
+            baskets=baskets,
+            kinds=kinds,
+            basket_ids=basket_ids,
+            kind_ids=kind_ids,
         )
 
     def without_unused_baskets(self) -> "EventLog":
@@ -126,7 +136,7 @@ class EventLog(NamedTuple):
 
 def pair_keys(users: Array, items: Array) -> Array:
     """One int64 for each pair, which sorts by user and then by item."""
-    return users.astype(np.int64) << 32 | items
+    return np.asarray(users.astype(np.int64) << 32 | items)
 
 
 def recoded(positions: Array, old: Ids, new: Ids) -> Array:
@@ -144,18 +154,8 @@ def compacted(column: Coded) -> Coded:
     return ids.subset(is_used[:-1]), np.append(np.cumsum(is_used[:-1]) - 1, -1).astype(np.int32)[positions]
 
 
-def _joined_ids(
-    first: tuple[Ids | None, Array | None], second: tuple[Ids | None, Array | None], *logs: EventLog
-) -> tuple[Ids | None, Array | None]:
-    known = [ids for ids, _ in (first, second) if ids is not None]
-    if not known:
-        return None, None
-    union = known[0].union(known[-1])
-    parts = [
-        np.full(log.n_events, -1, np.int32) if ids is None or codes is None else recoded(codes, ids, union)
-        for log, (ids, codes) in zip(logs, (first, second), strict=True)
-    ]
-    return union, np.concatenate(parts)
+def _or_filled(array: Array | None, log: EventLog, unknown: float) -> Array:
+    return np.full(log.n_events, unknown) if array is None else array
 
 
 def _ids_column(ids: Ids | None, positions: Array | None) -> Any:

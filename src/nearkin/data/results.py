@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import polars as pl
     import pyarrow as pa
 
-    from nearkin.features.table import Features
+    from nearkin.features.table import Features, FeaturesSource
 
 Record = TypeVar("Record", bound=tuple[Any, ...])
 
@@ -78,7 +78,7 @@ class Results(Tabular, list[Record], Generic[Record]):
         """The title of each record, or None where there is none."""
         return [None] * len(self) if self.info is None else self.info.titles([one[0] for one in self])
 
-    def with_titles(self, info: object) -> "Results[Record]":
+    def with_titles(self, info: "FeaturesSource") -> "Results[Record]":
         """Take titles from a table.
 
         Parameters

@@ -17,7 +17,7 @@ def summary(ratings: Ratings) -> dict[str, Any]:
     """Describe some ratings as plain values by name, ready for JSON."""
     matrix = ratings.matrix
     by_popularity = np.sort(matrix.column_sizes)[::-1]
-    facts = {
+    facts: dict[str, Any] = {
         "ratings": ratings.n_ratings,
         "users": ratings.n_users,
         "items": ratings.n_items,

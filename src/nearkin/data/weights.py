@@ -56,7 +56,7 @@ def amounts_of(log: EventLog, weights: Weights) -> Array | None:
     """Each event's value times the weight of its kind. An event of no stated kind has a weight of 1."""
     if log.kind_ids is None or log.kinds is None:
         return log.values
-    each = np.array([*weights_of_kinds(log.kind_ids, weights), 1.0])[log.kinds]
+    each: Array = np.array([*weights_of_kinds(log.kind_ids, weights), 1.0])[log.kinds]
     if log.values is None:
         return each
     # A return may be marked by its kind, by its sign or by both.

@@ -266,6 +266,7 @@ def _log(fields: dict[str, Any], user_ids: Ids, item_ids: Ids) -> EventLog:
             (positions is None and ids is None)
             or (
                 isinstance(ids, Ids)
+                and positions is not None
                 and _is_flat(positions, np.int32)
                 and len(positions) == log.n_events
                 and least <= positions.min(initial=0)
