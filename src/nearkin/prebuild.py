@@ -90,6 +90,15 @@ def searches() -> None:
     nk.neighbors(nk.ngrams(names), None, min_score=0.8)
 
 
+def next_items() -> None:
+    """Fit `NextItem` on tables so full that its costly step goes through panels, narrow and wide."""
+    random = np.random.default_rng(0)
+    for shape in ((_USERS, _USERS), (_ITEMS, _USERS)):
+        users, items = np.nonzero(random.random(shape) < 0.7)
+        events = {"user": users, "item": items, "timestamp": 1_600_000_000 + random.permutation(len(users))}
+        nk.NextItem().fit(nk.Ratings(pa.table(events)))
+
+
 def models() -> None:
     """What the commands that fit a model do."""
     for ratings in all_ratings():
@@ -113,7 +122,7 @@ def used_by(calls: Callable[[], None]) -> dict[str, cache.ObjectFile]:
 
 def main(folder: Path | None = None) -> None:
     """Make all the calls, and copy their kernels to `folder`."""
-    jobs = models, metrics, searches
+    jobs = models, metrics, searches, next_items
     # A process compiles one function at a time.
     with ProcessPoolExecutor(min(len(jobs), thread_count(None)), get_context("spawn")) as pool:
         files = ChainMap(*pool.map(used_by, jobs))
