@@ -47,3 +47,13 @@ def test_a_rating_off_the_scale_is_refused_and_nothing_is_saved(tmp_path, capsys
     assert main(["update", "m.nearkin", "new.csv"]) == 1
     assert f"rating {stray} of user 30 for item 2 is off the scale of 1 to 5" in capsys.readouterr().err
     assert 30 not in nk.load("m.nearkin").ratings
+
+
+def test_a_repeat_purchase_shows_in_what_update_and_info_say(tmp_path, capsys):
+    (orders := tmp_path / "orders.csv").write_text("customer,product,quantity\nann,tea,2\nbob,tea,1\n")
+    nk.Popular().fit(nk.read(orders), feedback="clicks").save(model := str(tmp_path / "m.nearkin"))
+    assert (main(["update", model, str(orders)]), main(["info", model])) == (0, 0)
+    said = capsys.readouterr()
+    assert "with 4 events; it had 2" in said.err
+    assert "2; they add up" in said.out
+    assert "values that all count as 1" in said.out

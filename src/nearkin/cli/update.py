@@ -48,7 +48,7 @@ def update(
     removed = remove and reading.read_pairs(remove, beside_ratings=added is not None)
     with locked(target):
         model = load(model_file, **own_code)
-        before, scale = model.ratings.n_ratings, model.feedback
+        before, scale = model.ratings, model.feedback
         if reading.weights is not None or reading.duplicates not in (None, model.ratings.rules.merge):
             option = "--duplicates" if reading.weights is None else "--weights"
             raise InputError(f"{option} cannot change how a saved model merges events. Fit a new one.")
@@ -57,7 +57,11 @@ def update(
         for user in dict.fromkeys(forget or ()):
             model = model.without_user(user)
         model.save(target)
-    say(f"Saved {target} with {model.ratings.n_ratings:,} ratings; it had {before:,}.")
+    after = model.ratings
+    if after.rules.merge == "sum" or after.has_baskets:  # a repeat purchase or a guest adds no rating
+        say(f"Saved {target} with {after.n_events:,} events; it had {before.n_events:,}.")
+    else:
+        say(f"Saved {target} with {after.n_ratings:,} ratings; it had {before.n_ratings:,}.")
     if (new := model.feedback).kind != scale.kind or new.neutral != scale.neutral:
         was, now = (f"{kind} from {low:g} to {high:g}" for kind, low, high in (scale, new))
         say(f"The values were {was} and are now {now}, which changes what counts as a like.")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from nearkin.core.arrays import Array
-from nearkin.data.events import GUEST
+from nearkin.data.events import GUEST, pair_keys
 from nearkin.data.ratings import Ratings
 from nearkin.data.weights import weights_of_kinds
 
@@ -45,6 +45,8 @@ def summary(ratings: Ratings) -> dict[str, Any]:
 def _about_events(ratings: Ratings) -> dict[str, Any]:
     log = ratings.log
     facts: dict[str, Any] = {"guest_events": int(np.count_nonzero(log.users == GUEST))}
+    pairs = np.sort(pair_keys(*log.without_guests()[:2]))  # `n_repeats` does not follow updates
+    facts["repeats"] = int(np.count_nonzero(pairs[1:] == pairs[:-1]))
     if ratings.rules.nets_returns and log.values is not None:
         facts["returns"] = int(np.count_nonzero(log.values < 0))
     if ratings.has_baskets and (baskets := ratings.baskets).n_users:
@@ -65,7 +67,8 @@ def _about_events(ratings: Ratings) -> dict[str, Any]:
 def _feedback(ratings: Ratings) -> str:
     low, high = ratings.matrix.extent
     if (kind := ratings.feedback.kind) == "clicks":
-        return f"clicks or purchases, with {f'every value {low:g}' if ratings.has_values else 'no ratings'}"
+        values = f"every value {low:g}" if low == high else "values that all count as 1"
+        return f"clicks or purchases, with {values if ratings.has_values else 'no ratings'}"
     return f"{'counts' if kind == 'counts' else 'ratings'} from {low:g} to {high:g}"
 
 
