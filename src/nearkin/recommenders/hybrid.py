@@ -146,7 +146,7 @@ class Hybrid(Recommender):
         return reasons
 
     def nearest_items(self, items: Array, n: int, resources: Resources) -> TopK:
-        """Take each item's list from the first model that has one."""
+        # Each item's list comes from the first model that has one.
         found = TopK.empty(np.zeros(len(items), np.int64))
         for part in self.parts:
             if len(lacking := np.flatnonzero(found.sizes == 0)):
@@ -155,7 +155,13 @@ class Hybrid(Recommender):
         return found
 
     def limited(self, resources: Resources) -> Resources:
-        """Apply the first `threads` setting among the models, unless the caller names one."""
+        """Apply the first `threads` setting among the models, where the caller names none.
+
+        Parameters
+        ----------
+        resources : Resources
+            What the caller asked for.
+        """
         for model in self.models:
             resources = model.limited(resources)
         return resources

@@ -100,7 +100,8 @@ def fit_weights(examples: Examples, start: Weights, *, positive: bool = False) -
     pull = _PULL_TO_START / np.count_nonzero(examples.hits.values)
 
     def point_after(moves: Array) -> Array:
-        return np.where(is_by_factor, origin * np.exp(np.minimum(moves, _LARGEST_LOG)), origin + axes @ moves)
+        scaled = origin * np.exp(np.minimum(moves, _LARGEST_LOG))
+        return np.asarray(np.where(is_by_factor, scaled, origin + axes @ moves))
 
     def objective(moves: Array) -> tuple[float, Array]:
         point = point_after(moves)
