@@ -29,6 +29,7 @@ def run(tmp_path, monkeypatch, capsys, model):
     write(
         tmp_path / "mine.csv", ("date", "item", "rating"), [("2024-01-06", "i1", 1), ("2024-01-05", "i2", 5)]
     )
+    write(tmp_path / "titles.csv", ("item", "rating"), [("film 2", 5), ("i1", 1)])
 
     def run(command, status=0):
         assert main(["recommend", *shlex.split(command), "--format", "json"]) == status
@@ -46,6 +47,12 @@ def run(tmp_path, monkeypatch, capsys, model):
         ("--recent i2", lambda m: m.recommend(history=["i2"])),
         ("--liked 'Film 2' i1", lambda m: m.recommend(history=["i2", "i1"])),
         ("--history mine.csv", lambda m: m.recommend(history=[("i2", 5), ("i1", 1)])),
+        ("--history titles.csv", lambda m: m.recommend(history={"i2": 5, "i1": 1})),
+        ("--user u7 --rank 'Film 2' i1", lambda m: m.rank("u7", ["i2", "i1"])),
+        (
+            "--liked i1 i2 --seen only --exclude 'Film 2'",
+            lambda m: m.recommend(history=["i1", "i2"], seen="only", exclude=["i2"]),
+        ),
         ("--profile age=31 --profile city=c1", lambda m: m.recommend(profile={"age": 31, "city": "c1"})),
         ("--user u7 --rank i1 nope i2 i3", lambda m: m.rank("u7", ["i1", "nope", "i2", "i3"])),
         ("--audience 'Film 3' -n 4 --exclude u1", lambda m: m.audience("i3", 4, exclude=["u1"])),

@@ -114,3 +114,16 @@ def test_by_basket_finds_what_is_bought_together(run, tmp_path):
     assert [row["title"] for row in run("o.csv --item T")] == ["Gnome"]
     assert [(row["title"], row["overlap"]) for row in run("o.csv --item tea --by basket")] == [("Cup", 4)]
     assert run("o.csv --item T --by basket --metric confidence")[0]["score"] == pytest.approx(4 / 7)
+
+
+@pytest.mark.parametrize("flags", ["--min-overlap 1", "--shrink 1", "--against orders.csv"])
+def test_quantities_count_only_under_a_named_metric(run, tmp_path, flags):
+    lines = [f"{user},{item},1" for user in range(9) for item in ("cup", "saucer")]
+    (tmp_path / "orders.csv").write_text(
+        "\n".join(["user,item,quantity", *lines, "9,cup,500", "9,gnome,500"])
+    )
+
+    def best(more):
+        return next(row["id"] for row in run(f"orders.csv --item cup {flags} {more}") if row["id"] != "cup")
+
+    assert (best(""), best("--metric cosine")) == ("saucer", "gnome")

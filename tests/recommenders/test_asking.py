@@ -254,3 +254,46 @@ def test_a_subclass_of_a_built_in_can_be_sent_to_another_process():
     model = Unchanged().fit(shop.timed_rows(), shop.ITEM_INFO)
     found = model.recommend("u1", diversity=0.3, where={"year": ">1985"})
     assert pickle.loads(pickle.dumps(model)).recommend("u1", diversity=0.3, where={"year": ">1985"}) == found
+
+
+@pytest.mark.parametrize("name", ["item-knn", "user-knn", "next-item", "buy-again"])
+@pytest.mark.parametrize(
+    ("options", "values"), [({"feedback": "counts"}, [1, 2, 6, -1, -2]), ({"duplicates": "mean"}, [1, 4, 5])]
+)
+def test_given_events_merge_as_fitted_ones_do(name, options, values):
+    random = np.random.default_rng(0)
+    users, items, amounts = (
+        random.integers(0, 12, 200),
+        random.integers(0, 15, 200),
+        random.choice(values, 200),
+    )
+    rows = list(zip(users.tolist(), items.tolist(), amounts.tolist(), range(10**9, 10**9 + 200), strict=True))
+    model = by_name(name).fit(nk.Ratings(rows, **options))
+    for user in range(12):
+        events = [row[1:] for row in rows if row[0] == user]
+        assert model.recommend(user, history=events) == model.recommend(user)
+
+
+def test_recent_events_merge_as_fitted_ones_do():
+    class Echo(nk.Recommender):
+        def score(self, user, history):
+            return history
+
+    def history_after(recent, **options):
+        model = Echo().fit(nk.Ratings([("ann", "tea", 1), ("ann", "tea", 2), ("bob", "jam", 5)], **options))
+        return {one.id: one.score for one in model.recommend("ann", recent=recent, seen="only")}
+
+    assert history_after([("tea", -1), ("jam", -1)], feedback="counts") == {"tea": 2}
+    assert history_after([("tea", 3)], duplicates="mean") == {"tea": 2}
+
+
+def test_a_limit_on_similar_items_does_not_bring_quantities_in():
+    rows = [(user, item, 1) for user in range(9) for item in ("cup", "saucer")]
+    model = nk.ItemKNN().fit([*rows, (9, "cup", 500), (9, "gnome", 500)], feedback="counts")
+    assert model.similar_items("cup", min_overlap=1)[0].id == "saucer"
+    assert model.similar_items("cup", metric="cosine")[0].id == "gnome"
+
+
+def test_threads_can_be_set_on_loading(tmp_path):
+    nk.Hybrid([nk.ItemKNN(threads=2), nk.Popular()]).fit(BOUGHT).save(tmp_path / "m.nearkin")
+    assert "threads=1" in repr(nk.load(tmp_path / "m.nearkin", threads=1))

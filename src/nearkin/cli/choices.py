@@ -36,7 +36,7 @@ _MODELS = (
 
 
 @dataclass(frozen=True)
-class Likeness:
+class MetricOptions:
     """How rows are compared."""
 
     metric: Annotated[
@@ -78,7 +78,7 @@ def client_of(scheduler: str | None) -> Iterator[Any]:
 
 
 @dataclass(frozen=True)
-class Resources:
+class RunOptions:
     """Where large work runs, and in how much memory."""
 
     memory: Budget = None
@@ -108,15 +108,20 @@ class Fitting:
     feedback: Feedback = None
 
     def fitted(
-        self, source: Source, tables: Info, likeness: Likeness, default: str = "item-knn", **resources: Any
+        self,
+        source: Source,
+        tables: Info,
+        metric_options: MetricOptions,
+        default: str = "item-knn",
+        **resources: Any,
     ) -> "Recommender":
         """The model that SOURCE holds, or one fitted on the ratings in it."""
         from nearkin.recommenders import by_name
 
-        if (saved := saved_model(source, tables, likeness)) is not None:
+        if (saved := saved_model(source, tables, metric_options)) is not None:
             fixed = [
                 name
-                for name, value in likeness.given.items()
+                for name, value in metric_options.given.items()
                 if value != saved.settings.get(name) and name != "threads"
             ]
             for name in [*fixed, *(name for name in ("model", "feedback") if getattr(self, name))]:
@@ -124,7 +129,7 @@ class Fitting:
                     f"--{name.replace('_', '-')} cannot change a saved model. Fit a new one from the ratings."
                 )
             return saved
-        model = by_name(self.model or default, **likeness.given)
+        model = by_name(self.model or default, **metric_options.given)
         return model.fit(
             source.read(feedback=self.feedback),
             tables.items,
@@ -134,7 +139,7 @@ class Fitting:
         )
 
 
-def saved_model(source: Source, tables: Info, likeness: Likeness) -> "Recommender | None":
+def saved_model(source: Source, tables: Info, metric_options: MetricOptions) -> "Recommender | None":
     """None if SOURCE is not a model file. Tables given now add to those in the file."""
     from nearkin.storage.model_file import is_model
 
@@ -142,9 +147,7 @@ def saved_model(source: Source, tables: Info, likeness: Likeness) -> "Recommende
         return None
     from nearkin.recommenders.saving import load_offering
 
-    model: Recommender = load_offering(source.path, likeness.given)
-    if "threads" in likeness.given and "threads" in model.settings:
-        vars(model)["threads"] = likeness.threads
+    model: Recommender = load_offering(source.path, metric_options.given)
     return (
         model
         if tables.items is None and tables.users is None

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from nearkin.cli.choices import Fitting, Likeness
+from nearkin.cli.choices import Fitting, MetricOptions
 from nearkin.cli.options import Info, SourceBesidePairs
 from nearkin.cli.output import Output
 from nearkin.core.errors import InputError
@@ -15,7 +15,7 @@ def predict(
     source: SourceBesidePairs,
     pairs: Annotated[Path, Argument(metavar="PAIRS", help="A file of users and items.")],
     fitting: Fitting,
-    likeness: Likeness,
+    metric_options: MetricOptions,
     tables: Info,
     output: Output,
 ) -> None:
@@ -24,7 +24,7 @@ def predict(
     from nearkin.storage.model_file import is_model
 
     wanted = source.read_pairs(pairs, beside_ratings=not is_model(source.path))
-    model = fitting.fitted(source, tables, likeness, default="rating-knn")
+    model = fitting.fitted(source, tables, metric_options, default="rating-knn")
     if not isinstance(model, RatingPredictor):
         raise InputError(
             f"{model.name} ranks items and predicts no ratings. Use rating-knn, baseline or slope-one."

@@ -1,6 +1,5 @@
 """`nearkin recommend`."""
 
-import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from nearkin.cli.choices import Fitting, Likeness, Resources, only_one
+from nearkin.cli.choices import Fitting, MetricOptions, RunOptions, only_one
 from nearkin.cli.console import say
 from nearkin.cli.options import Info, Source
 from nearkin.cli.output import Output
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     from nearkin.recommenders import Reason, Recommendation, Recommender
 
 _REASONS_SHOWN = 3
-_as_condition = re.compile(r"([^<>=]+)(<=|>=|<|>|=)(.*)", re.DOTALL).fullmatch
 
 
 def _items(help: str) -> Any:
@@ -70,6 +68,7 @@ class Shaping:
     def options(self, source: Source) -> dict[str, Any]:
         """The arguments of `recommend` that these stand for."""
         from nearkin.data.ratings import Ratings
+        from nearkin.ranking.filtering.item_columns import where_from
 
         only: object = None if self.only is None else _items_in(self.only)
         if self.only_pairs is not None:
@@ -78,7 +77,7 @@ class Shaping:
         cap = {
             name: int(most) if most.isdecimal() else most for name, most in _settings("cap", self.cap).items()
         }
-        filters = {"exclude": self.exclude, "only": only, "where": _conditions(self.where), "cap": cap}
+        filters = {"exclude": self.exclude, "only": only, "where": where_from(self.where or []), "cap": cap}
         return {
             "n": self.n or 10,
             "seen": self.seen,
@@ -97,9 +96,9 @@ class Shaping:
 def recommend(
     source: Source,
     fitting: Fitting,
-    likeness: Likeness,
+    metric_options: MetricOptions,
     tables: Info,
-    resources: Resources,
+    run_options: RunOptions,
     output: Output,
     shaping: Shaping,
     user: Annotated[str | None, Option(metavar="ID", help="Recommend to this user.")] = None,
@@ -136,31 +135,38 @@ def recommend(
     if rank:
         shaping.refuse_all_but((), "with --rank")
     if not all_users and is_model(source.path):
-        _refuse("on one list from a saved model", memory=resources.memory, scheduler=resources.scheduler)
+        _refuse("on one list from a saved model", memory=run_options.memory, scheduler=run_options.scheduler)
 
     options, described = shaping.options(source), _settings("profile", profile) or None
-    with resources.opened() as running:
-        model = fitting.fitted(source, tables, likeness, **running)
+    with run_options.opened() as running:
+        model = fitting.fitted(source, tables, metric_options, **running)
+        if audience is None:
+            options["exclude"] = _items_named(model, shaping.exclude)
         if all_users:
-            blocks = model.recommend_blocks(threads=likeness.threads, **running, **options)
+            blocks = model.recommend_blocks(threads=metric_options.threads, **running, **options)
             return output.write(
                 _noting_none(blocks, shaping), {"user": model.user_info, "item": model.item_titles}
             )
     if audience is not None:
         chosen = {name: options[name] for name in ("seen", "exclude", "only")}
-        users = model.audience(_item(model, audience), shaping.n or 100, threads=likeness.threads, **chosen)
+        users = model.audience(
+            _item(model, audience), shaping.n or 100, threads=metric_options.threads, **chosen
+        )
         if not users:
             say(f"No audience: the model has no evidence that any of these users would want {audience!r}.")
         return output.write(_table(users, model.ratings.user_ids), {"id": model.user_info})
 
     who: dict[str, Any] = {
-        "history": _history(model, liked, history),
-        "recent": _history(model, recent),
+        "history": _items_named(model, liked) if history is None else _history_in(history, model),
+        "recent": _items_named(model, recent),
         "profile": described,
     }
     seen: Any
     if rank:
-        found, seen = model.rank(user, rank, unknown=unknown, **who), "allow"
+        found, seen = (
+            model.rank(user, [_item_or_text(model, text) for text in rank], unknown=unknown, **who),
+            "allow",
+        )
     else:
         found, seen = model.recommend(user, unknown=unknown, **who, **options), shaping.seen
     table = _table(found, model.ratings.item_ids)
@@ -189,20 +195,30 @@ def _item(model: "Recommender", text: str) -> Any:
     return item
 
 
-def _history(model: "Recommender", items: list[str] | None, path: Path | None = None) -> Any:
-    """Items by id or title, or else the ratings in a file. The library warns of items that it lacks."""
-    if path is not None:
-        from nearkin.cli.options import Reading
+def _item_or_text(model: "Recommender", text: Any) -> Any:
+    """As `_item`, but text that names no item stays as it is, for the library to deal with."""
+    if not isinstance(text, str) or text in model.ratings.item_ids or model.item_titles is None:
+        return text
+    try:
+        return _item(model, text)
+    except UnknownIdError:
+        return text
 
-        return Reading().read(path)
 
-    def meant(text: str) -> Any:
-        try:
-            return text if text in model.ratings.item_ids or model.item_titles is None else _item(model, text)
-        except UnknownIdError:
-            return text
+def _items_named(model: "Recommender", texts: list[str] | None) -> list[Any] | None:
+    """The items that an option gives by id or by title."""
+    return [_item_or_text(model, text) for text in texts] if texts else None
 
-    return list(map(meant, items)) if items else None
+
+def _history_in(path: Path, model: "Recommender") -> Any:
+    """One person's ratings from a file, whose items are ids or titles."""
+    from nearkin.cli.options import Reading
+    from nearkin.ranking.queries.histories import events_of_one
+
+    events = events_of_one(Reading().read(path), "history")
+    if isinstance(events, list):
+        return [(_item_or_text(model, item), value) for item, value in events]
+    return {_item_or_text(model, item): value for item, value in events.items()}
 
 
 def _items_in(path: Path) -> "Ids":
@@ -226,26 +242,6 @@ def _settings(option: str, texts: list[str] | None) -> dict[str, str]:
             raise InputError(errors.Option(option), f" takes COLUMN=VALUE, once for a column, not {text!r}.")
         settings[column] = value
     return settings
-
-
-def _conditions(texts: list[str] | None) -> dict[str, Any]:
-    """Read --where. An item must have any of a column's values, or be within all of its bounds."""
-    where: dict[str, Any] = {}
-    for text in texts or ():
-        if not (parts := _as_condition(text)):
-            raise InputError(f"--where takes COLUMN=VALUE or a bound such as 'price<5', not {text!r}.")
-        column, sign, value = parts.groups()
-        if sign == "=" and isinstance(values := where.setdefault(column, []), list):
-            values.append(value)
-        elif (
-            sign != "="
-            and isinstance(bounds := where.setdefault(column.strip(), {}), dict)
-            and sign not in bounds
-        ):
-            bounds[sign] = value
-        else:
-            raise InputError(f"--where {text!r} clashes with another condition on that column.")
-    return where
 
 
 def _table(found: "Results[Recommendation]", ids: "Ids") -> "pa.Table":

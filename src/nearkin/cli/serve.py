@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from nearkin.cli.choices import Fitting, Likeness
+from nearkin.cli.choices import Fitting, MetricOptions
 from nearkin.cli.options import Info, Source
 from nearkin.core.errors import InputError, import_extra
 
@@ -14,7 +14,7 @@ from nearkin.core.errors import InputError, import_extra
 def serve(
     source: Source,
     fitting: Fitting,
-    likeness: Likeness,
+    metric_options: MetricOptions,
     tables: Info,
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8000,
     host: Annotated[
@@ -54,7 +54,7 @@ def serve(
     loader = Loader(
         source.paths[0].expanduser(),
         reading=",".join(f"{name}={value}" for name, value in naming.items() if value is not None),
-        fit=lambda: fitting.fitted(source, replace(tables), likeness),  # a copy reads the tables anew
-        names_metric=bool(likeness.given.keys() - {"threads"}),
+        fit=lambda: fitting.fitted(source, replace(tables), metric_options),  # a copy reads the tables anew
+        names_metric=bool(metric_options.given.keys() - {"threads"}),
     )
     running.serve(running.opened(loader, log, tidy_every, rebase), host, port, token)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from nearkin.cli.choices import Likeness, Resources, only_one, saved_model
+from nearkin.cli.choices import MetricOptions, RunOptions, only_one, saved_model
 from nearkin.cli.console import say
 from nearkin.cli.options import Info, Source, chosen_column
 from nearkin.cli.output import Output
@@ -28,9 +28,9 @@ _THIN = 3
 
 def similar(
     source: Source,
-    likeness: Likeness,
+    metric_options: MetricOptions,
     tables: Info,
-    resources: Resources,
+    run_options: RunOptions,
     output: Output,
     user: Annotated[str | None, Option(metavar="ID", help="Find users like this one.")] = None,
     item: Annotated[
@@ -69,17 +69,22 @@ def similar(
         raise InputError(f"These matches are {needed}s, so --{unused}-info has no use. Give --{needed}-info.")
     if every_match and n is not None:
         raise InputError("Give -n or --every-match, not both.")
-    if asked is not None and (to_folder is not None or resources != Resources()):
+    if asked is not None and (to_folder is not None or run_options != RunOptions()):
         raise InputError("--memory, --scheduler and --to-folder are for --all-users or --all-items.")
     if to_folder is not None:
         _check_folder(to_folder, output, tables)
-    k, threads = ALL if every_match else n or _USUAL_LENGTH, likeness.threads
+    k, threads = ALL if every_match else n or _USUAL_LENGTH, metric_options.threads
 
-    with resources.opened() as running:
+    with run_options.opened() as running:
         query = _Query(
-            source, likeness, saved_model(source, tables, likeness), of_items, by == "basket", against
+            source,
+            metric_options,
+            saved_model(source, tables, metric_options),
+            of_items,
+            by == "basket",
+            against,
         )
-        model, may_partition = query.model, resources.scheduler is not None
+        model, may_partition = query.model, run_options.scheduler is not None
         if model is not None and query.wants_look_alikes and not query.by_basket:
             if to_folder is not None:
                 raise InputError("A model's own similar items go to one file: use -o, or name a --metric.")
@@ -97,7 +102,7 @@ def similar(
             ratings = source.read() if model is None else model.ratings
             titles, (rows, known, metric) = query.titles(tables, ratings), query.comparison(ratings)
             id = None if asked is None else _resolved(asked, rows, titles)
-            if likeness.min_overlap is None:
+            if metric_options.min_overlap is None:
                 metric = _with_least_overlap(metric, rows, id, known)
             if to_folder is not None:
                 return write_neighbors(rows, to_folder, k, metric, against=known, threads=threads, **running)
@@ -107,7 +112,7 @@ def similar(
                 blocks = iter([_table(top_matches(rows, id, k, metric, against=known))])
         tally = _Tally(k)
         output.write(tally.counting(blocks), {"id": titles} | ({"neighbor": titles} if asked is None else {}))
-    return tally.advise(likeness, is_length_chosen=n is not None)
+    return tally.advise(metric_options, is_length_chosen=n is not None)
 
 
 @dataclass(frozen=True)
@@ -115,7 +120,7 @@ class _Query:
     """What is compared, and how."""
 
     source: Source
-    likeness: Likeness
+    metric_options: MetricOptions
     model: "Recommender | None"
     of_items: bool
     by_basket: bool
@@ -123,12 +128,17 @@ class _Query:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {name: value for name, value in self.likeness.given.items() if name != "threads"}
+        return {name: value for name, value in self.metric_options.given.items() if name != "threads"}
 
     @property
     def wants_look_alikes(self) -> bool:
         """Whether the items are compared as `similar_items` does it."""
         return self.of_items and not self.settings and self.against is None
+
+    @property
+    def names_metric(self) -> bool:
+        """Whether the options or the model name a metric."""
+        return "metric" in self.settings or bool(self.model and self.model.settings.get("metric"))
 
     def titles(self, tables: Info, ratings: "Ratings") -> "Features | None":
         """The table that names the rows: one that was given or saved, or else the ratings' own titles."""
@@ -163,6 +173,10 @@ class _Query:
                 return rows, None, metric
             if not self.settings.keys() & {"metric", "normalize"}:
                 normalize = self.model.settings.get("normalize")
+        if self.of_items and normalize is None and not self.names_metric:
+            from nearkin.recommenders.defaults import without_quantities
+
+            normalize = without_quantities
 
         def rows_of(ratings: "Ratings") -> "Ratings":
             normalized = normalizer_of(normalize)(ratings.baskets if self.by_basket else ratings)
@@ -184,8 +198,8 @@ class _Query:
             not folder.is_dir()
             or next(folder.rglob("*.parquet"), None) is None
             or source.given.keys() - {*roles, "duplicates"}
-            or any((more, self.wants_look_alikes, self.by_basket, self.against, normalize))
-            or (self.likeness.min_overlap is None and is_blind_to_overlap(metric))
+            or any((more, self.of_items and not self.names_metric, self.by_basket, self.against, normalize))
+            or (self.metric_options.min_overlap is None and is_blind_to_overlap(metric))
         ):
             return None
         chosen: dict[str, Any] = {role: chosen_column(getattr(source, name)) for name, role in roles.items()}
@@ -249,15 +263,19 @@ class _Tally:
                 )
             yield block
 
-    def advise(self, likeness: Likeness, is_length_chosen: bool) -> None:
+    def advise(self, metric_options: MetricOptions, is_length_chosen: bool) -> None:
         if not self.n_matches:
             say("No matches: nothing shares enough ratings, or the metric is undefined for what does.")
-        elif self.n_full and not is_length_chosen and (likeness.min_score or 0) > 0:
+        elif self.n_full and not is_length_chosen and (metric_options.min_score or 0) > 0:
             say(
                 f"{self.n_full:,} of the lists stop at the default of {self.k} matches, and more may reach "
                 "--min-score. For all of them, add --every-match."
             )
-        elif likeness.min_overlap is None and likeness.shrink is None and 2 * self.n_thin > self.n_matches:
+        elif (
+            metric_options.min_overlap is None
+            and metric_options.shrink is None
+            and 2 * self.n_thin > self.n_matches
+        ):
             say(
                 f"{self.n_thin / self.n_matches:.0%} of these matches rest on {_THIN} shared ratings "
                 "or fewer. Try --min-overlap 5 or --shrink 25."

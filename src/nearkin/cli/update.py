@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from nearkin.cli.choices import Likeness
+from nearkin.cli.choices import MetricOptions
 from nearkin.cli.console import say
 from nearkin.cli.options import Reading
 from nearkin.cli.output import ModelOutput
@@ -39,7 +39,7 @@ def update(
     if not new_ratings and remove is None and not forget:
         raise InputError("Give NEW_RATINGS, --remove or --forget.")
     target = model_file if output_file is None else ModelOutput(output_file).output_file
-    own_code = Likeness(metric=metric, normalize=normalize).given
+    own_code = MetricOptions(metric=metric, normalize=normalize).given
     for name in [name for name, code in own_code.items() if isinstance(code, str)]:
         raise InputError(f"--{name} takes your own MODULE:NAME. It cannot change a saved model.")
     if not new_ratings and remove is None:

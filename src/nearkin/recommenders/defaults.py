@@ -47,6 +47,11 @@ def interests(ratings: Ratings, feedback: Feedback) -> Ratings:
     return kept.with_values(np.ones(kept.n_ratings))
 
 
+def without_quantities(ratings: Ratings) -> Ratings:
+    """Replace counts by 1. In a cosine of quantities, one bulk order outweighs all other customers."""
+    return interests(ratings, ratings.feedback) if ratings.feedback.kind == "counts" else ratings
+
+
 def is_dense(ratings: Ratings) -> bool:
     """Say whether users have a large share of the items. Ids with no rating do not count."""
     matrix = ratings.matrix

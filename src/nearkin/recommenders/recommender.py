@@ -32,7 +32,7 @@ from nearkin.ranking.results import Recommendation, recommendations_in
 from nearkin.ranking.scores.votes import Reason
 from nearkin.ranking.similar import Nearest, nearest_allowed, similar_tables
 from nearkin.recommenders import saving
-from nearkin.recommenders.defaults import Weighting
+from nearkin.recommenders.defaults import Weighting, without_quantities
 from nearkin.recommenders.model import Data, Model
 from nearkin.search.graph import Match, matches_in
 from nearkin.search.space import Space
@@ -563,7 +563,8 @@ class Recommender(Model):
         by : {"user", "item"}
             What the rows are.
         metric, normalize : optional
-            With neither, the model's own settings apply, and cosine where it has none.
+            With neither, the model's own settings apply, and cosine where it has none. That cosine compares
+            items by who has them, and not by how many.
         min_overlap, shrink, min_score : optional
             As in `neighbors`. They overrule the model's own.
 
@@ -584,8 +585,11 @@ class Recommender(Model):
         pairs = [*((name, getattr(self, name, None)) for name in own), *named.items()]
         settings: dict[str, Any] = {name: value for name, value in pairs if value is not None}
         steps, kept = settings.pop("normalize", None), self._compared_rows
+        if steps is None and by == "item" and "metric" not in settings:
+            steps = without_quantities
         # A caller's own function may read something that has changed, so its result is not kept.
-        key = steps if isinstance(steps, str) else None if steps is getattr(self, "normalize", None) else ...
+        is_own = steps is getattr(self, "normalize", None)
+        key = steps if isinstance(steps, str) or steps is without_quantities else None if is_own else ...
         if key is ... or (rows := kept.get(key)) is None:
             kept[key] = rows = normalizer_of(steps)(self.ratings)
         return Weighting(

@@ -47,7 +47,8 @@ def load(path: str | os.PathLike[str], *, mmap: bool = False, **own_code: object
     **own_code
         Any metric or normalizer of your own that the model used, under the same name: `metric=mine`, and
         `metric2=` for a hybrid's second. A class of your own must have been imported. Where several have
-        its name, pass the right one under that name.
+        its name, pass the right one under that name. A file keeps no `threads` setting, so that can be
+        given here too.
 
     Returns
     -------
@@ -151,7 +152,8 @@ def _built(described: Any, own_code: Mapping[str, Any]) -> Any:
     settings = {name: _restored(name, stored, own_code) for name, stored in described["settings"].items()}
     taken = inspect.signature(kind).parameters
     absent = {name: value for name, value in kind.settings_if_absent.items() if name in taken}
-    return kind(**absent | settings)
+    not_saved = {name: own_code[name] for name in _NOT_SAVED if name in taken and name in own_code}
+    return kind(**absent | settings | not_saved)
 
 
 def _restored(name: str, stored: Any, own_code: Mapping[str, Any]) -> Any:

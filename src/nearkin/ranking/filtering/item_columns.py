@@ -27,6 +27,7 @@ COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": oper
 _NO = ["false", "no", "n", "0"]
 _MOST_SUGGESTED = 2000
 _as_comparison = re.compile(rf"\s*({'|'.join(COMPARISONS)})(.+)").fullmatch
+_as_condition = re.compile(rf"([^<>=]+)({'|'.join(COMPARISONS)}|=)(.*)", re.DOTALL).fullmatch
 _as_span = re.compile(r"(.*\d)\s*\.\.\s*([-+$€£]?\d.*)").fullmatch
 _as_day = re.compile(r"\s*\d{4}-\d\d-\d\d").match
 
@@ -156,6 +157,28 @@ def describe_alike(one: "Features | None", other: "Features | None") -> bool:
         return one is other
     have_same_rows = one.ids == other.ids and one.title_column == other.title_column
     return have_same_rows and bool(without_availability(one).table.equals(without_availability(other).table))
+
+
+def where_from(texts: list[str]) -> dict[str, Any]:
+    """Read conditions such as "genre=Drama" and "price<5" as a `where` argument.
+
+    An item must have any of a column's values, or be within all of its bounds.
+    """
+    where: dict[str, Any] = {}
+    for text in texts:
+        if not (parts := _as_condition(text)):
+            raise InputError(
+                Option("where"), f" takes COLUMN=VALUE or a bound such as 'price<5', not {text!r:.60}."
+            )
+        column, sign, value = parts.groups()
+        known = where.setdefault(column.strip(), [] if sign == "=" else {})
+        if sign == "=" and isinstance(known, list):
+            known.append(value)
+        elif sign != "=" and isinstance(known, dict) and sign not in known:
+            known[sign] = value
+        else:
+            raise InputError(Option("where"), f" {text!r:.60} clashes with another condition on that column.")
+    return where
 
 
 def _bounds(text: str) -> dict[str, str] | None:

@@ -117,10 +117,33 @@ def fitted_users(ratings: Ratings, users: Array, seen: Seen = "exclude") -> Quer
 
 def with_recent(queries: QueryBatch, recent: Sequences) -> QueryBatch:
     """Add a row of newer events to each user's history. They merge by the rule of the fitted data."""
-    added = Matrix(recent.indptr, recent.items, recent.values, queries.history.n_columns)
-    history = merged(ragged.joined(queries.history, added), queries.ratings.rules.merge == "sum")
+    ratings = queries.ratings
+    if ratings.rules.merge == "mean":  # a mean cannot be extended without the events behind it
+        history = merged_as_fitted(followed_by(queries.events, recent), ratings)
+    else:
+        added = Matrix(recent.indptr, recent.items, recent.values, ratings.n_items)
+        history = merged(ragged.joined(queries.history, added), ratings.rules.merge == "sum")
     given = recent if queries.given is None else followed_by(queries.given, recent)
     return replace(queries, history=history, given=given)
+
+
+def without_returns(query: QueryBatch) -> QueryBatch:
+    """Drop one user's returns, and the items that were wholly returned, as a fit does."""
+    history, events = query.history.keep(query.history.values > 0), query.events
+    is_kept = (events.values > 0) & np.isin(events.items, history.indices)
+    kept = ragged.keep(events._replace(times=events.moments), is_kept)
+    kept = kept._replace(times=None if events.times is None else kept.moments)
+    return replace(query, history=history, given=kept, keeps_stored=False)
+
+
+def merged_as_fitted(events: Sequences, ratings: Ratings) -> Matrix:
+    """Merge each user's events about an item by the rule of `ratings`."""
+    rows, rule = Matrix(events.indptr, events.items, events.values, ratings.n_items), ratings.rules.merge
+    entries = merged(rows, rule == "sum")
+    if rule != "mean":
+        return entries
+    _, entry, counts = np.unique(cells_of(rows), return_inverse=True, return_counts=True)
+    return entries.with_values(np.bincount(entry, rows.values, len(counts)) / counts)
 
 
 def followed_by(earlier: Sequences, later: Sequences) -> Sequences:

@@ -13,7 +13,7 @@ from nearkin.core.matrix import Matrix
 from nearkin.data.feedback import Feedback
 from nearkin.data.ratings import Ratings
 from nearkin.data.sequences import Sequences
-from nearkin.ranking.queries.batch import QueryBatch, Seen, merged
+from nearkin.ranking.queries.batch import QueryBatch, Seen, merged_as_fitted
 from nearkin.ranking.queries.id_lists import listed
 from nearkin.reading import sources
 
@@ -57,15 +57,14 @@ def with_history(ratings: Ratings, user: Array, events: Sequences, seen: Seen) -
     order = events.items.argsort()
     history = Matrix(events.indptr, events.items[order], events.values[order], ratings.n_items)
     if len(set(events.items.tolist())) < len(order):
-        repeated = Matrix(events.indptr, events.items, events.values, ratings.n_items)
-        history = merged(repeated, ratings.rules.merge == "sum")
+        history = merged_as_fitted(events, ratings)
     return QueryBatch(ratings, user, history, seen, events, False)
 
 
 def _parts_of(given: Any, name: str, known: Ids) -> tuple[Any, list[Any] | None, list[Any] | None, bool]:
     """The items; their values and times, if given; and whether their order counts."""
     if type(given) is not list:
-        given = _events_of_one(given, name) if isinstance(given, Ratings) else sources.by_label(given)
+        given = events_of_one(given, name) if isinstance(given, Ratings) else sources.by_label(given)
         if isinstance(given, Mapping):
             return list(given), list(given.values()), None, name == "recent"
     items, is_ordered = listed(given, name), type(given) is list or not isinstance(given, Set)
@@ -78,7 +77,7 @@ def _parts_of(given: Any, name: str, known: Ids) -> tuple[Any, list[Any] | None,
     return ids, values, times[0] if lengths == {3} else None, is_ordered
 
 
-def _events_of_one(person: Ratings, name: str) -> Any:
+def events_of_one(person: Ratings, name: str) -> Any:
     """One person's ratings as a list in order, or as a mapping if they have none."""
     if person.n_users != 1:
         raise InputError(f"{name} takes one person's ratings, but these are of {person.n_users:,} users.")
@@ -86,13 +85,9 @@ def _events_of_one(person: Ratings, name: str) -> Any:
     if not person.has_values:
         values = np.full(len(values), None)
     events = zip(person.item_ids.at(positions), values.tolist(), strict=True)
-    return (
-        list(events)
-        if person.has_order
-        else person[person.user_ids[0]]
-        if person.has_values
-        else dict(events)
-    )
+    if person.has_order:
+        return list(events)
+    return person[person.user_ids[0]] if person.has_values else dict(events)
 
 
 def _numbers(values: list[Any], items: list[Any], name: str, feedback: Feedback) -> Array:

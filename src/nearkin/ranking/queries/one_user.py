@@ -9,7 +9,17 @@ from nearkin.core.errors import InputError, Option, check_choice
 from nearkin.core.ids import Id
 from nearkin.data.feedback import Feedback
 from nearkin.data.ratings import Ratings
-from nearkin.ranking.queries.batch import SEEN, UNKNOWN, QueryBatch, Seen, Unknown, fitted_users, with_recent
+from nearkin.data.sequences import Sequences
+from nearkin.ranking.queries.batch import (
+    SEEN,
+    UNKNOWN,
+    QueryBatch,
+    Seen,
+    Unknown,
+    fitted_users,
+    with_recent,
+    without_returns,
+)
 from nearkin.ranking.queries.histories import History, events_from, with_history
 
 
@@ -51,9 +61,13 @@ def one_user(
     else:
         events = events_from(history, "history", ratings, model.feedback, model.latest_moment)
         query = with_history(ratings, np.array([position]), events, seen)
+        # A mapping holds totals and no events, so a value below 0 in it is a dislike.
+        if type(history) is list or not isinstance(history, Mapping):
+            query = _netted(query, events)
     if recent is not None:
         latest = model.latest_moment if history is None else events.moments.max(initial=model.latest_moment)
-        query = with_recent(query, events_from(recent, "recent", ratings, model.feedback, latest))
+        newer = events_from(recent, "recent", ratings, model.feedback, latest)
+        query = _netted(with_recent(query, newer), newer)
     if profile is not None:
         _check_profile(model, profile)
         query.profile = profile
@@ -66,6 +80,12 @@ def seen_for(model: Fitted, seen: Seen | None) -> Seen:
         return model.default_seen
     check_choice("seen", seen, SEEN)
     return seen
+
+
+def _netted(query: QueryBatch, given: Sequences) -> QueryBatch:
+    """Apply any returns among the events that were just given."""
+    has_returns = query.ratings.rules.nets_returns and min(given.values.tolist(), default=1) <= 0
+    return without_returns(query) if has_returns else query
 
 
 def _check_profile(model: Fitted, profile: object) -> None:

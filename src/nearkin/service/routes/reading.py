@@ -3,6 +3,7 @@
 from typing import Any
 
 from nearkin.core.errors import InputError
+from nearkin.ranking.filtering.item_columns import where_from
 from nearkin.service import answers, schemas
 from nearkin.service.answers import OWN_METRIC, Options
 from nearkin.service.http.replies import Reply, json_reply
@@ -148,18 +149,8 @@ def _given(asked: schemas.Query, names: set[str]) -> Options:
     values = vars(asked)
     given = {name: values[name] for name in names & asked.model_fields_set if values[name] is not None}
     if isinstance(given.get("where"), list):
-        given["where"] = _by_column(given["where"])
+        given["where"] = where_from(given["where"])
     return given
-
-
-def _by_column(conditions: list[str]) -> dict[str, list[str]]:
-    values: dict[str, list[str]] = {}
-    for condition in conditions:
-        column, equals, value = condition.partition("=")
-        if not equals:
-            raise InputError(f"query.where: must be COLUMN=VALUE, not {condition!r:.60}.")
-        values.setdefault(column, []).append(value)
-    return values
 
 
 def _person(view: View, asked: schemas.Query) -> Options:
