@@ -19,7 +19,7 @@ def stored(source):
 
 @pytest.mark.slow
 def test_kills_amid_retried_events_item_changes_and_reloads(tmp_path):
-    source, options = orders(tmp_path), ["--item-info", tmp_path / "products.csv", "--tidy-every", "20"]
+    source, options = orders(tmp_path), ["--item-info", tmp_path / "products.csv", "--snapshot-every", "20"]
     original, n_bought, priced = source.read_bytes(), dict.fromkeys(["ann", "bea", "cy"], 0), []
 
     def buy(server, user):

@@ -32,12 +32,20 @@ def started(tmp_path):
     """Starts a `Live` on a model. Its `reload_to` takes another."""
     lives, models = [], []
 
-    def start(model):
+    def export(model):
         models.append(model)
         (tmp_path / "source").write_text(str(len(models)))
+
+    def start(model):
+        export(model)
         loader = Loader(tmp_path / "source", "", lambda: models[-1])
         lives.append(live := Live(loader, Store(tmp_path / "log", 5), rebase=True))
-        live.reload_to = lambda newer: models.append(newer) or live.reload()
+
+        def reload_to(newer):
+            export(newer)
+            return live.reload()
+
+        live.reload_to = reload_to
         live.start()
         return live
 
@@ -134,6 +142,88 @@ def test_an_export_may_hold_totals_or_drop_old_rows(started):
     post(live, user="cy", item="jam", quantity=2)
     live.reload_to(model_of(("bob", "jam", 1, now - DAY), ("cy", "jam", 2, now)))
     assert ratings_of(live.view, "cy") == {"jam": 2}
+
+
+def test_returns_count_once_in_an_export_of_totals(started):
+    def model_of(total):
+        return nk.Popular().fit(nk.Ratings([("ann", "tea", total), ("bob", "tea", 1)], feedback="counts"))
+
+    draw, totals, live = random.Random(3), [33], started(model_of(33))
+    for _ in range(25):
+        totals.append(totals[-1] + (quantity := draw.choice([-2, -1, 1, 2])))
+        post(live, user="ann", item="tea", quantity=quantity)
+        live.reload_to(model_of(draw.choice(totals[-4:])))
+        assert ratings_of(live.view, "ann") == {"tea": totals[-1]}
+
+
+def line(user, quantity, basket, **more):
+    return {"user": user, "item": "tea", "quantity": quantity, "basket": basket, **more}
+
+
+@pytest.mark.parametrize("place", ["basket", "time"])
+def test_an_event_that_is_exported_before_it_is_posted_counts_once(started, place):
+    old, late = ({"user": "ann", "item": "tea", "quantity": n, place: 1_700_000_000 + n} for n in (13, 2))
+    live = started(nk.Popular().fit([old, late]))
+    assert (post(live, **late), ratings_of(live.view, "ann")) == (0, {"tea": 15})
+    assert (post(live, **late), post(live, **old | {"quantity": 1})) == (1, 1)  # these are further lines
+    for rows in ([old, late], [old], [old, late, late]):
+        live.stop()
+        live = started(nk.Popular().fit(rows))
+        assert ratings_of(live.view, "ann") == {"tea": 18}
+    live.write([Removal("ann", "tea")]).result()
+    assert (post(live, **old), ratings_of(live.view, "ann")) == (1, {"tea": 13})
+
+
+def test_an_event_that_is_posted_amid_a_reload_counts_once(started, monkeypatch):
+    rows = [line("ann", 13, "a"), line("bob", 1, "b"), line("ann", 2, "c"), line("ann", 5, "d")]
+    live, warmed = started(nk.Popular().fit(rows[:2])), Served.warmed
+
+    def post_and_warm(served, earlier):
+        if earlier is None:
+            assert [post(live, **row) for row in rows[2:]] == [1, 1]
+            live.write([Forgetting("bob")]).result()
+        return warmed(served, earlier)
+
+    monkeypatch.setattr(Served, "warmed", post_and_warm)
+    assert live.reload_to(nk.Popular().fit(rows[:3])) == {"applied": 1, "held": 1}
+    live.settle().result()
+    assert spelled(live.view.served.model.ratings) == {"ann": {"tea": 20}}
+
+
+@pytest.mark.parametrize("customer", [None, "cy"])
+def test_a_guests_line_is_found_by_its_basket(started, customer):
+    rows = [line("ann", 13, "a"), line(None, 2, "b")]
+    live = started(nk.Popular().fit(rows))
+    post(live, **line(None, 2, "c"))
+    assert live.reload_to(nk.Popular().fit(rows)) == {"applied": 1, "held": 0}
+    assert live.reload_to(nk.Popular().fit([*rows, line(customer, 2, "c")])) == {"applied": 0, "held": 1}
+
+
+def test_an_order_is_its_own_user_where_the_source_has_no_customers(started):
+    rows = [{"order_id": order, "item": "tea", "quantity": 2} for order in "abc"]
+    live = started(nk.Popular().fit(rows[:1]))
+    post(live, basket="b", item="tea", quantity=2)
+    post(live, user="c", item="tea", quantity=2)
+    live.settle().result()
+    assert live.view.served.model.ratings.baskets == nk.Ratings(rows).baskets
+    assert spelled(live.view.served.model.ratings) == {order: {"tea": 2} for order in "abc"}
+    assert live.reload_to(nk.Popular().fit(rows)) == {"applied": 0, "held": 2}
+    with pytest.raises(nk.InputError, match="no customers"):
+        post(live, **line("ann", 1, "d"))
+
+
+def test_stars_that_were_accepted_are_learned_whatever_else_was_written(started):
+    low = [(f"u{at}", "x", 1 + at % 3) for at in range(30)]
+    source = nk.Popular().fit([*low, *(("ann", f"i{at}", at) for at in range(4, 11))], feedback="stars")
+    live = started(source)
+    live.write([Forgetting("ann")]).result()
+    live.settle().result()
+    post(live, user="bob", item="x", rating=10)
+    live.settle().result()
+    with pytest.raises(nk.InputError, match="holds a rating of 10"):
+        live.reload_to(nk.Popular().fit(low, feedback="stars"))
+    live.stop()
+    assert ratings_of(started(source).view, "bob") == {"x": 10}
 
 
 @pytest.mark.parametrize("order", ["step", "time"])

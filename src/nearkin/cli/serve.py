@@ -28,15 +28,8 @@ def serve(
         Path | None, Option(metavar="FOLDER", help="Where changes are kept. By default SOURCE.live.")
     ] = None,
     rebase: Annotated[bool, Option("--rebase", help="Apply the log to a SOURCE that has changed.")] = False,
-    tidy_every: Annotated[
-        int,
-        Option(
-            "--tidy-every",
-            "--snapshot-every",
-            min=1,
-            metavar="N",
-            help="Drop what has expired from the log after so many changes.",
-        ),
+    snapshot_every: Annotated[
+        int, Option(min=1, metavar="N", help="Cut the log down to what still counts after so many changes.")
     ] = 50_000,
 ) -> None:
     """Answer over HTTP, take events and items, and show a page to explore. SOURCE may be a saved model."""
@@ -57,4 +50,4 @@ def serve(
         fit=lambda: fitting.fitted(source, replace(tables), metric_options),  # a copy reads the tables anew
         names_metric=bool(metric_options.given.keys() - {"threads"}),
     )
-    running.serve(running.opened(loader, log, tidy_every, rebase), host, port, token)
+    running.serve(running.opened(loader, log, snapshot_every, rebase), host, port, token)

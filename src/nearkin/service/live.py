@@ -14,9 +14,10 @@ from typing import Any, TypeVar
 
 from nearkin.core.errors import InputError, Option
 from nearkin.core.terminal_text import printable
+from nearkin.data.feedback import usual_top
 from nearkin.service.http.replies import RefusedError
 from nearkin.service.learner import Learner
-from nearkin.service.log.edits import Change, Edits, ItemChange
+from nearkin.service.log.edits import Change, Edits, Event, ItemChange, Removal
 from nearkin.service.log.store import Contents, Store
 from nearkin.service.served import Served
 from nearkin.service.source import Loader, Source
@@ -57,6 +58,8 @@ class Live:
             )
         source, model = loader.load(fingerprint)
         self._check_kind(source, contents)
+        if not is_same:
+            self._check_scale(source, contents)
         held = contents.held if is_same else contents.held_by(source.events)
         self._learner = Learner(model).after(contents.edits_without(held))
         store.accept_source(fingerprint, source.intake.kind, contents, held)
@@ -73,7 +76,7 @@ class Live:
         self.store.close()
 
     def write(self, changes: Sequence[Change]) -> Future[int]:
-        """Log some changes. Once they are on disk and in `view`, this tells how many were no retries."""
+        """Log some changes. Once they are on disk and in `view`, this tells how many were news."""
         if self.view.n_changes >= MOST_PENDING:
             raise RefusedError(503, f"{MOST_PENDING:,} changes are waiting for the model. Try again shortly.")
         self._writes.put((changes, done := _promise()))
@@ -94,15 +97,19 @@ class Live:
                 with self._committing:
                     contents, n_commits = self.store.contents(), len(self.view.commits)
                 self._check_kind(source, contents)
+                if source.fingerprint != self.view.source.fingerprint:
+                    self._check_scale(source, contents)
                 held = contents.held_by(source.events)
                 learner = Learner(model).after(contents.edits_without(held))
                 served = Served(learner.model).warmed(None)
                 with self._committing:
+                    # What came meanwhile was judged by the old source, and the new one may hold it.
+                    late = self.store.contents(after=contents.logged[-1].number if contents.logged else 0)
+                    held |= late.held_by(source.events)
+                    contents = late._replace(logged=contents.logged + late.logged)
+                    changes = _replayed(self.view.commits[n_commits:], late.edits_without(held).events)
                     self.store.accept_source(source.fingerprint, source.intake.kind, contents, held)
-                    self._learner, self.view = (
-                        learner,
-                        View(source, served).after(*self.view.commits[n_commits:]),
-                    )
+                    self._learner, self.view = learner, View(source, served).after(changes)
         self._has_work.set()
         return {"applied": len(contents.logged) - len(held), "held": len(held)}
 
@@ -115,6 +122,17 @@ class Live:
                 "Name a new folder with ",
                 *(Option("log"), "."),
             )
+
+    def _check_scale(self, source: Source, contents: Contents) -> None:
+        """Refuse a new source whose stars run on another scale than the logged ones."""
+        kind, low, high = source.intake[:3]
+        for _, event, *_ in contents.logged if kind == "stars" else ():
+            if event.value is not None and not min(low, 0) <= event.value <= usual_top(high):
+                raise InputError(
+                    f"The log in {str(self.store.folder)!r} holds a rating of {event.value:g}, but the "
+                    f"source now runs from {low:g} to {high:g}. Name a new folder with ",
+                    *(Option("log"), "."),
+                )
 
     def _commit_for_ever(self) -> None:
         while True:
@@ -177,6 +195,17 @@ class Live:
             view = View(seen.source, served).after(left)
             with self._committing:
                 self._learner, self.view = learner, view.after(*self.view.commits[len(seen.commits) :])
+
+
+def _replayed(commits: Sequence[Sequence[Change]], events: Sequence[Event]) -> list[Change]:
+    """What some commits did apart from adding events, and then those `events` that are left to add."""
+    changes: list[Change] = []
+    for change in chain.from_iterable(commits):
+        if not isinstance(change, Event):
+            changes.append(change)
+        elif change.replaces:
+            changes.append(Removal(str(change.user), change.item))
+    return [*changes, *(event._replace(is_dated=True) for event in events)]  # any may be older than its pair
 
 
 def _leave_a_core() -> None:

@@ -34,13 +34,19 @@ class Intake(NamedTuple):
     weights: Weights | None = None
     """None where the source has no kinds of event."""
     latest_time: float = 0.0
+    users_are_baskets: bool = False
+    """Whether the source names no customers, so that each order stands for a user."""
 
     @classmethod
     def of(cls, model: Recommender) -> "Intake":
         """Stars reach a usual top that is one step away, since a small table may lack the best mark."""
         ratings, (kind, low, high) = model.ratings, model.feedback
         rules, log = ratings.rules, ratings.source.log
-        rest = rules.merge, None if log is None or log.kinds is None else rules.weights, model.latest_moment
+        weights = None if log is None or log.kinds is None else rules.weights
+        users_are_baskets = ratings.has_baskets and ratings.origins.get("basket", "") == ratings.origins.get(
+            "user"
+        )
+        rest = rules.merge, weights, model.latest_moment, users_are_baskets
         if rules.merge == "sum":
             return cls("counts", -_LARGEST_COUNT, _LARGEST_COUNT, *rest)
         if not ratings.has_values or (kind == "clicks" and (low == 1 or low < high)):
@@ -76,6 +82,12 @@ class Intake(NamedTuple):
                 raise InputError(f"body.{at}.time: {one.time!r:.60} is blank, or lies in the future.")
             value, kind = self._valued(self.checked(one.rating, f"body.{at}.rating"), one.event, at)
             user, item, basket, key = (_text(id) for id in (one.user, one.item, one.basket, one.key))
+            if self.users_are_baskets:
+                if user and basket and user != basket:
+                    raise InputError(
+                        f"body.{at}.user: the source has orders and no customers, so give only the basket."
+                    )
+                user = basket = user or basket
             key = key and digest(json.dumps([key, user, item, basket, kind]))
             replaces = self.merge in ("latest", None) and value is not None and not is_dated and bool(user)
             events.append(Event(user, str(item), value, when, basket, kind, is_dated, replaces, key))

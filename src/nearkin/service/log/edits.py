@@ -113,7 +113,8 @@ class Edits(NamedTuple):
         if not (self.events or self.removed):
             return ratings
         removed = Columns(_coded(one.user for one in self.removed), _coded(one.item for one in self.removed))
-        return changes.updated(ratings, _columns(self.events, ratings), removed)
+        added = _columns(self.events, ratings)
+        return changes.updated(_with_scale_for(ratings, added.values), added, removed)
 
     def _are_forgotten(self, users: Ids) -> Array:
         return np.fromiter((digest(str(user)) in self.forgotten for user in users), bool, len(users))
@@ -140,6 +141,15 @@ def _without_users(ratings: Ratings, gone: Array) -> Ratings:
     theirs = log.take(np.append(gone, False)[log.users])  # the last cell is for guests
     left = changes.updated(ratings, remove=Columns((users, theirs.users), (ratings.item_ids, theirs.items)))
     return changes.without_idle(left, users.subset(gone), None)  # one who had no event is still listed
+
+
+def _with_scale_for(ratings: Ratings, values: Array | None) -> Ratings:
+    """Make room for stars that fit the source's scale. Other writes may have narrowed that of `ratings`."""
+    if values is None or ratings.rules.merge == "sum" or not ratings.feedback.off_scale(values).any():
+        return ratings
+    _, low, high = ratings.feedback
+    rules = ratings.rules._replace(scale=(min(low, float(values.min())), max(high, float(values.max()))))
+    return Ratings.from_parts(ratings.parts, check=False, source=ratings.source._replace(rules=rules))
 
 
 def _columns(events: Sequence[Event], ratings: Ratings) -> Columns:

@@ -18,10 +18,14 @@ from nearkin.storage.atomic import flush_folder
 KEPT_SECONDS = 7 * 86_400
 """How long a key is known, and how long an event stays after a source was found to hold it."""
 
-_LAST_LIKE = """SELECT value, time, since, amount FROM events
+_LAST_LIKE = """SELECT value, time, since, amount, total FROM events
 WHERE user IS :user AND item = :item {} AND kind IS :kind AND held IS NULL AND amount IS NOT NULL
 ORDER BY number DESC LIMIT 100"""
-_INSERT = "INSERT INTO events (user, item, value, time, basket, kind, since, amount) VALUES (?,?,?,?,?,?,?,?)"
+_ALL_LIKE = "SELECT value FROM events WHERE user IS :user AND item = :item AND kind IS :kind AND {}"
+_IS_SKIPPED = """SELECT 1 FROM removed WHERE user = ? AND item = ?
+UNION ALL SELECT 1 FROM forgotten WHERE digest = ?"""
+_INSERT = """INSERT INTO events (user, item, value, time, basket, kind, since, amount, total, held)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"""
 
 
 class Logged(NamedTuple):
@@ -52,7 +56,7 @@ class Contents(NamedTuple):
 
     def held_by(self, source: SourceEvents) -> set[int]:
         """The numbers of the events that another source holds."""
-        return {number for number, event, mark, _ in self.logged if mark and source.holds(event, mark)}
+        return source.held_among({number: (event, mark) for number, event, mark, _ in self.logged if mark})
 
     def edits_without(self, held: set[int]) -> Edits:
         """What is left to apply."""
@@ -78,19 +82,22 @@ class Store:
         with self._guarded():
             return dict[str, str](self._log.execute("SELECT name, value FROM facts")).get(name)
 
-    def contents(self) -> Contents:
+    def contents(self, after: int = 0) -> Contents:
+        """Read the log, without the events up to the number `after`."""
         with self._guarded():
-            forgotten, removed, rows, items = (
+            rows = self._log.execute("SELECT * FROM events WHERE number > ? ORDER BY 1", [after]).fetchall()
+            forgotten, removed, items = (
                 self._log.execute(f"SELECT * FROM {table} ORDER BY 1").fetchall()
-                for table in ("forgotten", "removed", "events", "items")
+                for table in ("forgotten", "removed", "items")
             )
         digests, pairs = frozenset(row[0] for row in forgotten), set(removed)
         skipped = {user for user in {row[1] for row in rows} if digests and user and digest(user) in digests}
         logged = []
-        for number, *fields, since, amount, held in rows:
+        for number, *fields, since, amount, total, held in rows:
             event = Event(*fields)
             may_be_held = amount is not None and event.user not in skipped and event[:2] not in pairs
-            logged.append(Logged(number, event, Mark(since, amount) if may_be_held else None, bool(held)))
+            mark = Mark(since, amount, total) if may_be_held else None
+            logged.append(Logged(number, event, mark, bool(held)))
         cells = {item: json.loads(cells) for item, cells in items}
         return Contents(Edits(digests, [Removal(*row) for row in removed], (), cells), logged)
 
@@ -106,7 +113,7 @@ class Store:
             )
 
     def append(self, writes: Sequence[Sequence[Change]], source: SourceEvents) -> list[list[Change]]:
-        """Commit some writes together. Gives the changes of each that are no retries."""
+        """Commit some writes together. Gives the changes of each that are news."""
         with self._guarded(), self._log:
             fresh = [[change for change in write if self._applied(change, source)] for write in writes]
             self._untidy += sum(map(len, fresh))
@@ -137,7 +144,7 @@ class Store:
             self._log.close()
 
     def _applied(self, change: Change, source: SourceEvents) -> bool:
-        """Write one change, unless it is a retry."""
+        """Write one change, and tell whether it is news: no retry, and not in the source already."""
         if isinstance(change, Forgetting):
             tables.forget(self._log, change.user)
         elif isinstance(change, Removal):
@@ -148,15 +155,31 @@ class Store:
             return False
         elif change.replaces:
             tables.remove(self._log, change.user, change.item)
-            self._log.execute(_INSERT, [*change[:6], None, None])
+            self._log.execute(_INSERT, [*change[:6], None, None, None, None])
+        elif (mark := self._mark_if_exported(change, source)) is not None:
+            self._log.execute(_INSERT, [*change[:6], *mark, time.time()])
+            return False
         else:
             query = _LAST_LIKE.format("AND basket = :basket" * source.goes_by_basket(change))
             rows = self._log.execute(query, change._asdict())
             earlier = ((change._replace(value=row[0], time=row[1]), Mark(*row[2:])) for row in rows)
             mark = source.mark_for(change, earlier)
             rows.close()
-            self._log.execute(_INSERT, [*change[:6], *mark])
+            self._log.execute(_INSERT, [*change[:6], *mark, None])
         return True
+
+    def _mark_if_exported(self, event: Event, source: SourceEvents) -> Mark | None:
+        def logged() -> Iterator[Event]:  # lazy, since few events get that far
+            query = _ALL_LIKE.format("basket = :basket" if source.goes_by_basket(event) else "time = :time")
+            for (value,) in self._log.execute(query, event._asdict()).fetchall():
+                yield event._replace(value=value)
+
+        if (mark := source.mark_if_exported(event, logged())) is None:
+            return None
+        is_skipped = self._log.execute(
+            _IS_SKIPPED, [*event[:2], event.user and digest(event.user)]
+        ).fetchall()
+        return None if is_skipped else mark
 
     def _is_new(self, key: str) -> bool:
         return bool(
@@ -164,10 +187,8 @@ class Store:
         )
 
     def _change_item(self, change: ItemChange) -> None:
-        [known] = self._log.execute("SELECT cells FROM items WHERE item = ?", [change.item]).fetchone() or [
-            "{}"
-        ]
-        cells = json.dumps({**json.loads(known), **change.cells})
+        known = self._log.execute("SELECT cells FROM items WHERE item = ?", [change.item]).fetchone()
+        cells = json.dumps({**(json.loads(known[0]) if known else {}), **change.cells})
         self._log.execute("REPLACE INTO items VALUES (?, ?)", [change.item, cells])
 
     @contextmanager

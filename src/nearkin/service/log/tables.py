@@ -29,7 +29,7 @@ COMMIT;
 _TABLES = """
 CREATE TABLE events (
     number INTEGER PRIMARY KEY AUTOINCREMENT, user TEXT, item TEXT NOT NULL, value REAL, time REAL NOT NULL,
-    basket TEXT, kind TEXT, since REAL, amount REAL, held REAL
+    basket TEXT, kind TEXT, since REAL, amount REAL, total REAL, held REAL
 );
 CREATE INDEX by_pair ON events (user, item);
 CREATE INDEX by_basket ON events (user, item, basket) WHERE basket IS NOT NULL;

@@ -18,7 +18,7 @@ _FEW_EVENTS = 20
 
 @routes.add("POST", "/ratings", schemas.Ratings, Counts)
 async def add_events(service: Service, posted: list[schemas.Rating]) -> Any:
-    """Add ratings, clicks, purchases or returns: all of them, or none. `repeated` counts the retries."""
+    """Add ratings, clicks, purchases or returns: all of them, or none. `repeated` counts known ones."""
     intake = service.live.view.source.intake
     is_quick = len(posted) <= _FEW_EVENTS and all(one.time is None for one in posted)
     events = intake.events(posted) if is_quick else await service.on_thread(lambda: intake.events(posted))
