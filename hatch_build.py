@@ -1,6 +1,5 @@
 """The build hook that compiles the usual kernels, so that a first command compiles nothing."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -19,9 +18,9 @@ class PrebuildHook(BuildHookInterface):
         source = Path(self.root, "src")
         self.scratch = tempfile.TemporaryDirectory()
         folder = Path(self.scratch.name, "prebuilt")
-        paths = os.pathsep.join(filter(None, [str(source), os.environ.get("PYTHONPATH")]))
         command = [sys.executable, "-m", "nearkin.prebuild", str(folder)]
-        if subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}).returncode:
+        # Not through PYTHONPATH, from which pip drops the folder of an earlier editable install.
+        if subprocess.run(command, cwd=source).returncode:
             self.app.display_warning("No kernels could be prebuilt, so each will compile at its first use.")
         elif version == "editable":
             shutil.rmtree(source / PREBUILT, ignore_errors=True)
