@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 from types import SimpleNamespace
+from typing import Annotated
 
 import pytest
 
@@ -13,10 +14,11 @@ import nearkin as nk
 from nearkin.cli import app, main
 from nearkin.cli.options import Info, Source
 from nearkin.cli.output import Output
+from nearkin.cli.parameters import Option
 from nearkin.core import progress
 
 
-def dump(source: Source, info: Info, output: Output, stop: bool = False):
+def dump(source: Source, info: Info, output: Output, stop: Annotated[bool, Option()] = False):
     def batches():
         progress.report("Compiling")
         progress.report("Compiling")
@@ -45,7 +47,7 @@ def python(*arguments, **options):
 def test_help_imports_nothing_heavy():
     run = python("-X", "importtime", "-m", "nearkin", "--help")
     imported = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
-    assert "typer" in imported
+    assert "click" in imported
     assert not imported & {"numba", "scipy", "duckdb", "numpy", "pyarrow"}
 
 

@@ -8,15 +8,14 @@ import sys
 import traceback
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated
 
-import typer
+import click
 
 from nearkin import __version__
-from nearkin.cli.command import ReaderLeft, with_groups
+from nearkin.cli.command import ReaderLeft, command_of
 from nearkin.cli.console import reporting, say
 from nearkin.cli.flags import message_of
-from nearkin.core.errors import NearkinError
+from nearkin.core.errors import NearkinError, did_you_mean
 
 COMMANDS = [
     "similar",
@@ -49,12 +48,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with reporting():
-            status = _app()(_repeated(arguments) or ["--help"], prog_name="nearkin", standalone_mode=False)
+            status = _nearkin(_repeated(arguments) or ["--help"], prog_name="nearkin", standalone_mode=False)
         sys.stdout.flush()
         return status if isinstance(status, int) else 0
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, click.Abort):
         return _INTERRUPTED
-    except typer.TyperException as error:
+    except click.ClickException as error:
         say(f"error: {' '.join(error.format_message().split())}")
         return error.exit_code
     except (BrokenPipeError, ReaderLeft):
@@ -72,7 +71,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _repeated(arguments: Sequence[str]) -> list[str]:
-    """`--liked A B` as `--liked A --liked B`: Typer's options take one value each."""
+    """`--liked A B` as `--liked A --liked B`: Click's options take one value each."""
     spelled: list[str] = []
     for argument in arguments:
         if spelled[-2:-1] and spelled[-2] in _TAKE_SEVERAL and not argument.startswith("-"):
@@ -81,26 +80,21 @@ def _repeated(arguments: Sequence[str]) -> list[str]:
     return spelled
 
 
-def _app() -> typer.Typer:
-    app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-    app.callback(context_settings={"help_option_names": ["-h", "--help"]})(_root)
-    for name in COMMANDS:
-        app.command(name)(with_groups(getattr(import_module(f"nearkin.cli.{name}"), name)))
-    return app
+class _Commands(click.Group):
+    """Imports a command only when it is asked for."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            raise click.UsageError(f"No such command {cmd_name!r}.{did_you_mean(cmd_name, COMMANDS)}")
+        return command_of(getattr(import_module(f"nearkin.cli.{cmd_name}"), cmd_name))
 
 
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        print(f"nearkin {__version__}")
-        raise typer.Exit
-
-
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit."),
-    ] = False,
-) -> None:
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="nearkin %(version)s")
+def _nearkin() -> None:
     """Find who and what is alike in rating data, and recommend from it."""
 
 

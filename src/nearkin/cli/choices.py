@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option, TyperException
+from click import UsageError
 
 from nearkin.cli.options import Info, Source
+from nearkin.cli.parameters import Option
 from nearkin.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -168,13 +169,9 @@ def _own_code(value: Any) -> Any:
         raise InputError(f"Cannot load {value!r}: {type(error).__name__}: {error}.") from error
 
 
-class _UsageError(TyperException):
-    exit_code = 2
-
-
 def only_one(**choices: object) -> None:
     """Refuse unless exactly one of some options was given."""
     if sum(choice is not None and choice is not False for choice in choices.values()) != 1:
-        raise _UsageError(
+        raise UsageError(
             f"Give exactly one of {', '.join('--' + name.replace('_', '-') for name in choices)}."
         )

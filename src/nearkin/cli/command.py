@@ -11,8 +11,11 @@ from collections.abc import Callable
 from dataclasses import is_dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+import click
+
+from nearkin.cli.parameters import Argument, for_click
 from nearkin.core.errors import InputError
 from nearkin.storage.atomic import check_replaceable, is_stream
 
@@ -20,11 +23,11 @@ _OUTPUTS = ("output_file", "report", "to_folder")
 
 
 class ReaderLeft(Exception):
-    """Standard output was closed. Typer would turn the `BrokenPipeError` itself into a failure."""
+    """Standard output was closed. Click would turn the `BrokenPipeError` itself into a failure."""
 
 
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as Typer wants it, with a parameter for each option."""
+def command_of(command: Callable[..., None]) -> click.Command:
+    """Make a Click command of a function, with an option for each field of its groups."""
     own = inspect.signature(command).parameters
     groups = {
         name: inspect.signature(kind).parameters
@@ -50,11 +53,12 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     ]
     flat.sort(key=lambda pair: pair[0] and pair[1].default is not inspect.Parameter.empty)
     distinct = {part.name: part for _, part in flat}  # two groups may share an option
-    parameters = [part.replace(kind=inspect.Parameter.KEYWORD_ONLY) for part in distinct.values()]
-    run.__dict__["__signature__"] = inspect.Signature(parameters)
-    run.__annotations__ = {part.name: part.annotation for part in parameters}
-    run.__doc__ = command.__doc__
-    return run
+    declared = [get_args(part.annotation)[1] for part in distinct.values()]
+    arguments = [f"{one.metavar.strip('[].')}: {one.help}" for one in declared if isinstance(one, Argument)]
+    text = "\n\n".join([inspect.getdoc(command) or "", *arguments])
+    return click.Command(
+        command.__name__, callback=run, params=list(map(for_click, distinct.values())), help=text
+    )
 
 
 def _check_paths(given: dict[str, Any]) -> None:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Option
-
 from nearkin.cli.options import Info, Source
+from nearkin.cli.parameters import Option
 from nearkin.core.terminal_text import printable
 
 _BAR_WIDTH = 40

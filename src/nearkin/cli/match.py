@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-from typer import Argument, Option
-
 from nearkin.cli.choices import Budget, Threads
 from nearkin.cli.console import say
 from nearkin.cli.output import Output
+from nearkin.cli.parameters import Argument, Option
 from nearkin.core.errors import InputError
 
 if TYPE_CHECKING:

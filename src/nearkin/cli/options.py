@@ -6,9 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Argument, Option
-
 from nearkin.cli.console import say
+from nearkin.cli.parameters import Argument, Option
 from nearkin.core import errors
 from nearkin.core.errors import InputError
 

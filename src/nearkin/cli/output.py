@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any, Literal, cast
 
-from typer import Option
-
+from nearkin.cli.parameters import Option
 from nearkin.core.errors import InputError, warn
 from nearkin.core.progress import clear_bar
 from nearkin.core.terminal_text import printable

@@ -3,11 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
-
 from nearkin.cli.choices import Fitting, MetricOptions
 from nearkin.cli.options import Info, SourceBesidePairs
 from nearkin.cli.output import Output
+from nearkin.cli.parameters import Argument
 from nearkin.core.errors import InputError
 
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
-
 from nearkin.cli.choices import Fitting, MetricOptions, RunOptions, only_one
 from nearkin.cli.console import say
 from nearkin.cli.options import Info, Source
 from nearkin.cli.output import Output
+from nearkin.cli.parameters import Option
 from nearkin.core import errors
 from nearkin.core.errors import InputError, UnknownIdError
 

@@ -4,10 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
-
 from nearkin.cli.choices import Fitting, MetricOptions
 from nearkin.cli.options import Info, Source
+from nearkin.cli.parameters import Option
 from nearkin.core.errors import InputError, import_extra
 
 

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
-
 from nearkin.cli.choices import MetricOptions, RunOptions, only_one, saved_model
 from nearkin.cli.console import say
 from nearkin.cli.options import Info, Source, chosen_column
 from nearkin.cli.output import Output
+from nearkin.cli.parameters import Option
 from nearkin.core.errors import InputError
 
 if TYPE_CHECKING:

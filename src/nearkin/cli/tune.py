@@ -2,13 +2,12 @@
 
 from typing import Annotated, Literal
 
-from typer import Option
-
 from nearkin.cli.choices import Budget, Count, Feedback, Scheduler, Threads, client_of
 from nearkin.cli.console import say
 from nearkin.cli.evaluate import Goal, Like, Seed, Seen, Split
 from nearkin.cli.options import Info, Source
 from nearkin.cli.output import ModelOutput, Output
+from nearkin.cli.parameters import Option
 from nearkin.core.errors import import_extra
 
 _SHOWN = 10

@@ -3,12 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
-
 from nearkin.cli.choices import MetricOptions
 from nearkin.cli.console import say
 from nearkin.cli.options import Reading
 from nearkin.cli.output import ModelOutput
+from nearkin.cli.parameters import Argument, Option
 from nearkin.core.errors import InputError
 from nearkin.storage.atomic import locked
 

@@ -174,5 +174,5 @@ def blocks(costs_before: Array, begin: int, end: int, target: float) -> list[tup
         cuts = []
     else:
         marks = np.linspace(costs_before[begin], costs_before[end], round(cost / target) + 1)[1:-1]
-        cuts = [cut for cut in np.unique(costs_before.searchsorted(marks)).tolist() if begin < cut < end]
+        cuts = [cut for cut in sorted(set(costs_before.searchsorted(marks).tolist())) if begin < cut < end]
     return list(zip([begin, *cuts], [*cuts, end], strict=True))

@@ -63,7 +63,7 @@ def rated_cells(table: Array, missing: float | None) -> Array:
 
 def numbers_of(values: Any, what: str = "rating") -> Array:
     """Convert Python or NumPy values to floats, with NaN for None and for a masked cell. float32 stays."""
-    if isinstance(values, np.ma.MaskedArray):
+    if "numpy.ma" in sys.modules and isinstance(values, np.ma.MaskedArray):  # importing it is slow
         return np.where(np.ma.getmaskarray(values), np.nan, numbers_of(values.data, what))
     if getattr(values, "dtype", np.dtype(float)).kind in "cMm":
         raise InputError(f"A {what} is a real number, not {values.dtype}.")
