@@ -170,7 +170,16 @@ class Matrix:
 
     def keep(self, mask: Array) -> "Matrix":
         """Only the entries where `mask` is true. The shape stays."""
-        return Matrix(offsets_of(mask)[self.indptr], self.indices[mask], self.values[mask], self.n_columns)
+        if mask.shape != self.indices.shape or mask.dtype != bool:
+            raise ValueError("A mask holds True or False for each entry.")
+        count, bits = int(np.count_nonzero(mask)), f"u{self.values.itemsize}"
+        indptr, indices = np.empty_like(self.indptr), np.empty(count + 1, np.int32)
+        values, source = (
+            np.empty(count + 1, self.values.dtype),
+            (self.indptr, self.indices, self.values.view(bits)),
+        )
+        _keep(*source, frozen(mask), indptr, indices, values.view(bits))
+        return Matrix(indptr, indices[:count], values[:count], self.n_columns)
 
     def to_scipy(self, values: Array | None = None) -> Any:
         """A CSR array that shares this matrix's read-only memory."""
@@ -180,6 +189,19 @@ class Matrix:
         indptr = self.indptr.astype(np.int32) if self.n_entries < 2**31 else self.indptr
         data = self.values if values is None else values
         return csr_array((data, self.indices, indptr), shape=(self.n_rows, self.n_columns))
+
+
+@kernel
+def _keep(
+    indptr: Array, indices: Array, values: Array, mask: Array, ends: Array, kept: Array, kept_values: Array
+) -> None:
+    """Copy the marked entries. Each is written before its mark is read, so outputs need a spare cell."""
+    to, ends[0] = np.uint64(0), 0
+    for row in range(len(indptr) - 1):
+        for at in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            kept[to], kept_values[to] = indices[at], values[at]
+            to += np.uint64(mask[at])
+        ends[row + 1] = to
 
 
 @kernel

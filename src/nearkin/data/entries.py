@@ -7,12 +7,14 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from nearkin.core.arrays import Array
+from nearkin.core.compiling.kernel import kernel
 from nearkin.core.ids import Ids
 from nearkin.core.matrix import Matrix
 from nearkin.reading.columns import Coded
 
 Duplicates = Literal["latest", "sum", "mean", "error"]
 _BLOCK = 2**16
+_ABSENT = np.empty(0)
 _ROUNDING = 1e-9  # 0.1 + 0.2 - 0.3 is above 0 in floats
 
 
@@ -50,16 +52,9 @@ def assemble(
     width = 1 << len(item_ids).bit_length()  # a power of two, so that a column needs no division
     cells, (values, times) = _sorted_cells(rows, columns, len(user_ids), width, [values, times])
 
-    starts_pair = np.ones(len(cells) + 1, bool)
-    np.not_equal(cells[1:], cells[:-1], out=starts_pair[1:-1])
     has_returns = drop_returned and values is not None and values.min(initial=1) <= 0
-    if (n_repeats := len(starts_pair) - int(np.count_nonzero(starts_pair))) or has_returns:
-        offsets = np.flatnonzero(starts_pair)
-        cells, each = cells[offsets[:-1]], values
-        values, times = _merged(each, times, offsets, duplicates or "latest", has_returns)
-        if has_returns and each is not None and values is not None:
-            kept = values > _ROUNDING * np.add.reduceat(np.abs(each), offsets[:-1])
-            cells, values, times = cells[kept], values[kept], None if times is None else times[kept]
+    if (n_repeats := int(np.count_nonzero(cells[1:] == cells[:-1]))) or has_returns:
+        cells, values, times = _merged(cells, values, times, duplicates or "latest", bool(has_returns))
 
     indptr = cells.searchsorted(np.arange(len(user_ids) + 1) * width)
     indices = np.bitwise_and(cells, width - 1, out=np.empty(len(cells), np.int32), casting="unsafe")
@@ -107,26 +102,65 @@ def _in_blocks(work: Callable[[slice], None], count: int) -> None:
 
 
 def _merged(
-    values: Array | None, times: Array | None, offsets: Array, how: Duplicates, has_returns: bool
-) -> tuple[Array | None, Array | None]:
-    """One value and one time for each run of entries of the same pair."""
-    starts = offsets[:-1]
+    cells: Array, values: Array | None, times: Array | None, how: Duplicates, has_returns: bool
+) -> tuple[Array, Array | None, Array | None]:
+    """One cell, value and time for each run of equal cells. The given arrays are overwritten."""
+    if values is None and how == "sum":
+        values = np.ones(len(cells))
+    numbers = _ABSENT if values is None else values.astype(np.float64, copy=False)
+    moments = _ABSENT if times is None else times.astype(np.float64, copy=False)
     if values is not None and how not in ("sum", "mean"):
-        latest = _latest(offsets, times)
-        return values[latest], None if times is None else times[latest]
-    if times is not None:
-        if has_returns and values is not None:  # sending a thing back is no fresh interest in it
-            times = np.where(values > 0, times, np.nan)
-        times = np.fmax.reduceat(times, starts)
-    if values is None:
-        return np.diff(offsets).astype(np.float64) if how == "sum" else None, times
-    sums = np.add.reduceat(values, starts, dtype=np.float64)
-    return sums if how == "sum" else sums / np.diff(offsets), times
+        count = _keep_latest(cells, numbers, moments)
+        numbers = numbers.astype(values.dtype, copy=False)
+    else:
+        count = _add_up(cells, numbers, moments, how == "mean", has_returns)
+
+    def front(array: Array) -> Array:
+        return array[:count].copy() if 2 * count < len(array) else array[:count]
+
+    return (
+        cells[:count],
+        None if values is None else front(numbers),
+        None if times is None else front(moments),
+    )
 
 
-def _latest(offsets: Array, times: Array | None) -> Array:
-    """The last entry of each run among those with its latest time. Where a time is unknown, the last."""
-    if times is None:
-        return offsets[1:] - 1
-    is_older = times < np.repeat(np.maximum.reduceat(times, offsets[:-1]), np.diff(offsets))
-    return np.maximum.reduceat(np.where(is_older, 0, np.arange(len(times))), offsets[:-1])
+@kernel
+def _keep_latest(cells: Array, values: Array, times: Array) -> int:
+    """Move each run's latest entry to the front, and count them. Where a time is unknown, the last counts."""
+    count, start = 0, 0
+    while start < len(cells):
+        end, latest, is_timed = start, start, len(times) > 0
+        while end < len(cells) and cells[end] == cells[start]:
+            is_timed = is_timed and times[end] == times[end]
+            latest = latest if is_timed and times[end] < times[latest] else end
+            end += 1
+        cells[count], values[count] = cells[latest], values[latest]
+        if len(times):
+            times[count] = times[latest]
+        count, start = count + 1, end
+    return count
+
+
+@kernel
+def _add_up(cells: Array, values: Array, times: Array, averages: bool, has_returns: bool) -> int:
+    """Move each run's sum or mean to the front, with its latest time, and count them.
+
+    With `has_returns`, a sum that is not above 0 is dropped, and sending a thing back is no fresh interest.
+    """
+    count, start = 0, 0
+    while start < len(cells):
+        end, total, size, latest = start, 0.0, 0.0, np.nan
+        while end < len(cells) and cells[end] == cells[start]:
+            value = values[end] if len(values) else 1.0
+            total, size = total + value, size + abs(value)
+            if len(times) and (value > 0 or not has_returns) and (latest != latest or times[end] > latest):
+                latest = times[end]
+            end += 1
+        cells[count] = cells[start]
+        if len(values):
+            values[count] = total / (end - start) if averages else total
+        if len(times):
+            times[count] = latest
+        count, start = count + (not has_returns or total > _ROUNDING * size), end
+    return count

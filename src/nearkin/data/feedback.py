@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from nearkin.core.arrays import Array
+from nearkin.core.compiling.kernel import kernel
 
 Kind = Literal["clicks", "stars", "counts"]
 Scale = tuple[float, float]
@@ -48,15 +49,24 @@ class Feedback(NamedTuple):
         values = values.astype(np.float64, copy=False)
         if self.kind == "counts":
             return np.asarray(np.sign(values) * np.log2(1 + np.abs(values)))
-        leaning = np.clip((values - self.neutral) / ((self.high - self.neutral) or 1.0), -1, 1)
-        liking = _NEUTRAL_STRENGTH + (1 - _NEUTRAL_STRENGTH) * leaning
-        return np.where(leaning < 0, -leaning * _WORST_STRENGTH, liking)
+        strengths, neutral = np.empty(len(values)), float(self.neutral)
+        _strengths_of_stars(np.ascontiguousarray(values), neutral, self.high - neutral or 1.0, strengths)
+        return strengths
 
     def off_scale(self, values: Array) -> Array:
         """Mark the values that no usual scale around these stars holds, such as -1 or 50 among 1 to 5."""
         if self.kind != "stars":
             return np.zeros(len(values), bool)
         return np.asarray((values < min(self.low, 0)) | (values > usual_top(self.high)))
+
+
+@kernel
+def _strengths_of_stars(stars: Array, neutral: float, reach: float, strengths: Array) -> None:
+    """`reach` is how far the top of the scale lies above `neutral`."""
+    for at in range(len(stars)):
+        leaning = max(-1.0, min((stars[at] - neutral) / reach, 1.0))
+        liking = _NEUTRAL_STRENGTH + (1 - _NEUTRAL_STRENGTH) * leaning
+        strengths[at] = -leaning * _WORST_STRENGTH if leaning < 0 else liking
 
 
 def feedback_of(values: Array, kind: Kind | None = None, ignore_outliers: bool = True) -> Feedback:

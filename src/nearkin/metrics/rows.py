@@ -43,7 +43,7 @@ class Rows:
     def of_column(self, per_column: Array, otherwise: Array | float) -> Array:
         """For each entry, its column's number; `otherwise` where the table has nothing in that column."""
         if self.places is None:
-            return np.asarray(per_column[self.matrix.indices])
+            return per_column.take(self.matrix.indices)
         places = self.places[self.matrix.indices]
         if not len(per_column):
             return np.zeros(len(places)) + otherwise

@@ -148,8 +148,11 @@ def _write_parquet(batches: Batches, stream: IO[bytes]) -> None:
     import pyarrow.parquet as pq
 
     first = next(batches, pa.Table.from_arrays([], []))
-    repeating = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
-    with pq.ParquetWriter(stream, first.schema, use_dictionary=repeating) as writer:
+    # Dictionaries of numbers and statistics of every column would double the time of writing.
+    texts = [name for name, column in zip(first.column_names, first.columns, strict=True) if is_text(column)]
+    with pq.ParquetWriter(
+        stream, first.schema, use_dictionary=texts, write_statistics=first.column_names[:1]
+    ) as writer:
         for batch in chain([first], batches):
             writer.write_table(batch)
 
