@@ -76,7 +76,7 @@ def test_sharpening_moves_an_items_votes_to_its_closest_neighbors_and_keeps_thei
     factors, matches = trend_of(model.ratings, model.feedback).factors(), model.graph[9]
     scale = sum(match.score for match in matches) / sum(match.score**1.5 for match in matches)
     for match in matches:
-        parts = {one.id: one.contribution for one in model.explain(None, match.id, history=[9])}
+        parts = {one.id: one.contribution for one in model.explain("new", match.id, history=[9])}
         assert parts[9] == pytest.approx(scale * match.score**1.5 * factors[match.id])
 
 
@@ -111,7 +111,7 @@ def test_a_short_history_leans_on_what_is_trending(kind):
 
     def trending_part(history):
         return sum(
-            one.contribution for one in model.explain(None, hit, history=history) if one.kind == "trending"
+            one.contribution for one in model.explain("new", hit, history=history) if one.kind == "trending"
         )
 
     assert trending_part([0]) == pytest.approx(3 * trending_part([0, 1, 2]))
@@ -288,3 +288,13 @@ def test_a_model_outlives_its_last_user(kind):
 def test_misuse_is_named(make, message):
     with pytest.raises(nk.InputError, match=message):
         make()
+
+
+def test_a_visit_is_weighed_by_a_mild_trend_and_has_no_trending_vote():
+    model = nk.ItemKNN().fit(LOG)
+    mild = trend_of(model.ratings, model.feedback).factors(0.25)
+    full = trend_of(model.ratings, model.feedback).factors()
+    for item, score in scores(model, history=[9]).items():
+        vote = next(one.contribution for one in model.explain("new", item, history=[9]) if one.id == 9)
+        assert score == pytest.approx(vote / full[item] * mild[item])
+    assert set(scores(model, history=[9])) == set(ids(model.graph[9]))

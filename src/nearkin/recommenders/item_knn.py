@@ -22,6 +22,9 @@ from nearkin.recommenders.time_aware import Powers, TimeAware, with_trending_vot
 # In dense data a long history votes a little for everything, and the trend alone would then decide.
 # This power of the similarities keeps the close neighbors ahead. It was chosen on validation cuts in time.
 _SHARPENING = 1.5
+# An old history needs the trend to bring it up to date, but a visit is up to date, and the full trend would
+# bury what goes with its items. This power was chosen on the rest of baskets and visits in validation cuts.
+_TREND_OF_A_VISIT = 0.25
 
 
 @dataclass(eq=False, kw_only=True)
@@ -79,6 +82,8 @@ class ItemKNN(TimeAware, ItemNeighborhood):
         votes = super().score_batch(queries, resources)
         if self._with_trending is None:
             return votes
+        if self.trend == "auto" and self._is_visit(queries):
+            return Votes(votes.evidence, self._index_for_visits, self.ratings.item_ids, "item")
         return self._with_trending.votes(with_trending_voter(votes.evidence, queries.history))
 
     @cached_property
@@ -113,6 +118,16 @@ class ItemKNN(TimeAware, ItemNeighborhood):
     @cached_property
     def _index(self) -> Index:
         return votes_of(self._item_votes(), self._trend_factors)
+
+    def _is_visit(self, queries: QueryBatch) -> bool:
+        """Whether an anonymous history is wholly newer than the fitted data."""
+        given = queries.given if queries.is_anonymous else None
+        return given is not None and bool(given.moments.min(initial=np.inf) > self.latest_moment)
+
+    @cached_property
+    def _index_for_visits(self) -> Index:
+        assert self._trend is not None
+        return votes_of(self._index.postings, self._trend.factors(_TREND_OF_A_VISIT))
 
     @cached_property
     def _with_trending(self) -> VoterGroups | None:

@@ -40,6 +40,8 @@ class QueryBatch:
         False where `given` takes the place of the stored events.
     profile : dict or None
         {column: value}, which describes the user, in a batch of one.
+    is_anonymous : bool
+        True in a batch of one for which the caller named no user.
     """
 
     ratings: Ratings
@@ -49,6 +51,7 @@ class QueryBatch:
     given: Sequences | None = None
     keeps_stored: bool = True
     profile: Mapping[str, object] | None = None
+    is_anonymous: bool = False
 
     @property
     def n_users(self) -> int:

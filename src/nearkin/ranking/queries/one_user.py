@@ -71,6 +71,7 @@ def one_user(
     if profile is not None:
         _check_profile(model, profile)
         query.profile = profile
+    query.is_anonymous = user is None
     return query
 
 
